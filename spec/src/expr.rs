@@ -1,0 +1,235 @@
+//! Conditions (`k < M`) and values derived from other parameters (`${M - 1}`), in Jinja's expression language.
+
+use std::sync::{Arc, LazyLock};
+
+use minijinja::value::Serde;
+use minijinja::{Environment, Expression, UndefinedBehavior};
+
+use crate::error::{Line, Result, SpecError, refuse, unknown};
+use crate::job::CONTRACT_PREFIX;
+use crate::value::{self, Params, Value};
+use crate::yaml::{Kind, Node};
+
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_fuel(Some(10_000));
+    environment
+});
+
+#[derive(Debug, Clone)]
+pub struct Expr {
+    pub source: String,
+    pub line: Line,
+    /// The parameters that it reads.
+    pub names: Vec<String>,
+    /// An error here is not final: `model.depth-1` or `2nd` may be a parameter's whole name.
+    compiled: std::result::Result<Arc<Expression<'static, 'static>>, String>,
+}
+
+impl Expr {
+    pub fn new(source: &str, line: Line) -> Self {
+        let source = source.trim().to_owned();
+        let compiled = ENVIRONMENT.compile_expression_owned(source.clone());
+        let compiled = compiled.map(Arc::new).map_err(|error| cause(&error));
+        let mut names: Vec<String> = compiled.iter().flat_map(|code| code.undeclared_variables(false)).collect();
+        names.sort();
+        Self { source, line, names, compiled }
+    }
+
+    pub fn reads(&self, name: &str) -> bool {
+        self.source == name || self.names.iter().any(|read| read == name)
+    }
+
+    /// The names that it reads and `scope` lacks.
+    pub fn missing<'a>(&'a self, scope: &'a Params) -> impl Iterator<Item = &'a String> {
+        let is_function = |name: &str| ENVIRONMENT.globals().any(|(global, _)| global == name);
+        self.names.iter().filter(move |name| !scope.contains_key(*name) && !is_function(name))
+    }
+
+    pub fn evaluate(&self, scope: &Params) -> Result<Value> {
+        if let Some(value) = scope.get(&self.source) {
+            return Ok(value.clone());
+        }
+        let fail = |cause: String| SpecError::at(self.line, format!("in `{}`: {cause}", self.source));
+        let compiled = self.compiled.as_ref().map_err(|cause| fail(cause.clone()))?;
+        let context: Params =
+            self.names.iter().filter_map(|name| Some((name.clone(), scope.get(name)?.clone()))).collect();
+        let failure = match compiled.eval(Serde(context)) {
+            Ok(result) if result.is_undefined() => "it has no value".to_owned(),
+            Ok(result) if result.len().is_some_and(|length| length > 1 << 16) => "its value is too long".to_owned(),
+            Ok(result) => match serde_json::to_value(&result) {
+                Ok(Value::Null) if !result.is_none() => format!("it gives {result}"),
+                Ok(value) => return Ok(value),
+                Err(error) => error.to_string(),
+            },
+            Err(error) => cause(&error),
+        };
+        Err(fail(match self.missing(scope).next() {
+            Some(name) if name.len() > 1 && !name.contains(char::is_lowercase) && *name == self.source => {
+                format!("there is no such parameter; for an environment variable in a shell, write `$${{{name}}}`")
+            }
+            Some(name) => unknown("parameter", name, scope.keys()),
+            None => failure,
+        }))
+    }
+
+    pub fn holds(&self, scope: &Params) -> Result<bool> {
+        match self.evaluate(scope)? {
+            Value::Bool(holds) => Ok(holds),
+            other => {
+                refuse!(self.line, "the condition `{}` gives {}, not true or false", self.source, value::found(&other))
+            }
+        }
+    }
+
+    /// A condition, written bare or as `${…}`.
+    pub(crate) fn condition(node: &Node) -> Result<Self> {
+        let text = node.text().map_err(|_| node.expected("a condition such as `k < M`"))?;
+        let bare = text.trim().strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).unwrap_or(&text);
+        let condition = Self::new(bare, node.line);
+        match &condition.compiled {
+            Ok(_) => Ok(condition),
+            Err(cause) => refuse!(node.line, "in `{bare}`: {cause}; conditions use ==, !=, <, in, and, or, not"),
+        }
+    }
+}
+
+fn cause(error: &minijinja::Error) -> String {
+    error.detail().map_or_else(|| error.kind().to_string(), str::to_owned)
+}
+
+/// Text with `${…}` in it.
+#[derive(Debug, Clone)]
+pub struct Template {
+    parts: Vec<Part>,
+}
+
+#[derive(Debug, Clone)]
+enum Part {
+    Text(String),
+    Expr(Expr),
+}
+
+impl Template {
+    pub fn parse(text: &str, line: Line) -> Result<Self> {
+        let mut parts = Vec::new();
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                parts.push(Part::Text(format!("{before}${{")));
+                rest = after;
+                continue;
+            }
+            let Some(end) = closing_brace(after) else {
+                refuse!(line, "`${{` is not closed in {text:?}; for the characters themselves, write `$${{`");
+            };
+            let source = &after[..end];
+            parts.extend((!before.is_empty()).then(|| Part::Text(before.to_owned())));
+            parts.push(match source.starts_with(CONTRACT_PREFIX) {
+                // Only the worker knows these paths.
+                true => Part::Text(format!("${{{source}}}")),
+                false => Part::Expr(Expr::new(source, line)),
+            });
+            rest = &after[end + 1..];
+        }
+        parts.extend((!rest.is_empty()).then(|| Part::Text(rest.to_owned())));
+        Ok(Self { parts })
+    }
+
+    pub(crate) fn read(node: &Node) -> Result<Self> {
+        Self::parse(&node.text()?, node.line)
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.parts.iter().filter_map(|part| if let Part::Expr(expr) = part { Some(expr) } else { None })
+    }
+
+    /// The expression, if the text is nothing else.
+    pub fn sole_expression(&self) -> Option<&Expr> {
+        if let [Part::Expr(expr)] = self.parts.as_slice() { Some(expr) } else { None }
+    }
+
+    /// The text, if it is the same for every job.
+    pub fn constant(&self) -> Option<String> {
+        self.parts.iter().map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None }).collect()
+    }
+
+    pub fn render(&self, scope: &Params) -> Result<String> {
+        let render = |part: &Part| match part {
+            Part::Text(text) => Ok(text.clone()),
+            Part::Expr(expr) => expr.evaluate(scope).map(|value| value::plain(&value)),
+        };
+        self.parts.iter().map(render).collect()
+    }
+}
+
+/// Where the `}` stands that ends an expression, which may hold braces and quotes of its own.
+pub(crate) fn closing_brace(text: &str) -> Option<usize> {
+    let (mut depth, mut quote) = (0_usize, None);
+    for (at, c) in text.char_indices() {
+        match (quote, c) {
+            (Some(open), _) if open == c => quote = None,
+            (Some(_), _) => {}
+            (None, '"' | '\'') => quote = Some(c),
+            (None, '{') => depth += 1,
+            (None, '}') if depth == 0 => return Some(at),
+            (None, '}') => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+/// A value as the file gives it, before other parameters are filled in.
+#[derive(Debug, Clone)]
+pub enum Source {
+    Known(Value),
+    Text(Template),
+    List(Vec<Source>),
+    Map(Vec<(String, Source)>),
+}
+
+impl Source {
+    pub(crate) fn read(node: &Node) -> Result<Self> {
+        let source = match &node.kind {
+            Kind::Scalar(Value::String(text)) if text.contains("${") => Self::Text(Template::parse(text, node.line)?),
+            Kind::Scalar(value) => return Ok(Self::Known(value.clone())),
+            Kind::List(items) => Self::List(items.iter().map(Self::read).collect::<Result<_>>()?),
+            Kind::Map(entries) => Self::Map(
+                entries.iter().map(|entry| Ok((entry.key.clone(), Self::read(entry)?))).collect::<Result<_>>()?,
+            ),
+        };
+        if source.any_expression(&|_| true) { Ok(source) } else { source.evaluate(&Params::new()).map(Self::Known) }
+    }
+
+    pub fn known(&self) -> Option<&Value> {
+        if let Self::Known(value) = self { Some(value) } else { None }
+    }
+
+    pub fn reads(&self, name: &str) -> bool {
+        self.any_expression(&|expr| expr.reads(name))
+    }
+
+    fn any_expression(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
+        match self {
+            Self::Known(_) => false,
+            Self::Text(template) => template.expressions().any(test),
+            Self::List(items) => items.iter().any(|item| item.any_expression(test)),
+            Self::Map(entries) => entries.iter().any(|(_, item)| item.any_expression(test)),
+        }
+    }
+
+    /// Text that is one expression keeps that expression's type.
+    pub fn evaluate(&self, scope: &Params) -> Result<Value> {
+        match self {
+            Self::Known(value) => Ok(value.clone()),
+            Self::Text(template) => match template.sole_expression() {
+                Some(expr) => expr.evaluate(scope),
+                None => template.render(scope).map(Value::String),
+            },
+            Self::List(items) => items.iter().map(|item| item.evaluate(scope)).collect(),
+            Self::Map(entries) => entries.iter().map(|(key, item)| Ok((key.clone(), item.evaluate(scope)?))).collect(),
+        }
+    }
+}

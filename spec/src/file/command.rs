@@ -1,0 +1,101 @@
+//! A user's command, and how parameters become its arguments.
+
+use crate::error::{Line, Result, refuse};
+use crate::expr::{Template, closing_brace};
+use crate::value::{self, Params};
+use crate::yaml::Node;
+
+const ALL_ARGUMENTS: &str = "args";
+
+#[derive(Debug, Clone)]
+pub struct Command {
+    words: Vec<Word>,
+}
+
+#[derive(Debug, Clone)]
+enum Word {
+    One(Template),
+    AllArguments,
+}
+
+impl Command {
+    pub(super) fn read(node: &Node) -> Result<Self> {
+        let words = match node.is_list() {
+            true => {
+                node.items().iter().map(|item| Word::parse(&item.text()?, item.line)).collect::<Result<Vec<_>>>()?
+            }
+            false => {
+                let text = node.text().map_err(|_| node.expected("a list of words, or one line of text"))?;
+                split(&text, node.line)?.iter().map(|word| Word::parse(word, node.line)).collect::<Result<_>>()?
+            }
+        };
+        match words.first() {
+            Some(Word::One(_)) => Ok(Self { words }),
+            _ => refuse!(node.line, "`command` must start with a program"),
+        }
+    }
+
+    /// `scope` is what expressions see, and `passed` what `${args}` stands for.
+    pub fn render(&self, scope: &Params, passed: &Params) -> Result<Vec<String>> {
+        let mut words = Vec::new();
+        for word in &self.words {
+            match word {
+                Word::One(template) => words.push(template.render(scope)?),
+                Word::AllArguments => {
+                    // Sorted, so that the order of keys in the file does not change the job.
+                    let mut params: Vec<_> = passed.iter().collect();
+                    params.sort_by_key(|(name, _)| *name);
+                    words.extend(params.iter().map(|(name, value)| format!("--{name}={}", value::plain(value))));
+                }
+            }
+        }
+        Ok(words)
+    }
+
+    /// The words that are the same for every job. Some may name files.
+    pub fn constant_words(&self) -> Vec<String> {
+        self.words
+            .iter()
+            .filter_map(|word| if let Word::One(template) = word { template.constant() } else { None })
+            .collect()
+    }
+}
+
+impl Word {
+    fn parse(text: &str, line: Line) -> Result<Self> {
+        let template = Template::parse(text, line)?;
+        if template.sole_expression().is_some_and(|expr| expr.source == ALL_ARGUMENTS) {
+            return Ok(Self::AllArguments);
+        }
+        if template.expressions().any(|expr| expr.source == ALL_ARGUMENTS) {
+            refuse!(line, "`${{args}}` stands for several words, so it must be a word of its own");
+        }
+        Ok(Self::One(template))
+    }
+}
+
+/// Splits as a shell would, but leaves each `${…}` whole.
+fn split(text: &str, line: Line) -> Result<Vec<String>> {
+    // A character from Unicode's private range holds each expression's place.
+    const MARK: char = '\u{e000}';
+    let (mut masked, mut expressions, mut rest) = (String::new(), Vec::new(), text);
+    while let Some((at, end)) = rest.find("${").and_then(|at| Some((at, at + 3 + closing_brace(&rest[at + 2..])?))) {
+        masked.extend([&rest[..at], MARK.encode_utf8(&mut [0; 4])]);
+        expressions.push(&rest[at..end]);
+        rest = &rest[end..];
+    }
+    masked.push_str(rest);
+    let Some(words) = shlex::split(&masked).filter(|_| !text.contains(MARK)) else {
+        refuse!(line, "`command` has a quote that is not closed");
+    };
+    let is_operator = |word: &&str| matches!(*word, "|" | "||" | "&&" | ";" | ">" | ">>" | "<" | "2>" | "2>&1");
+    if let Some(operator) =
+        masked.split_whitespace().filter(is_operator).find(|operator| words.iter().any(|word| word == operator))
+    {
+        refuse!(line, "no shell runs `command`, so `{operator}` would be an argument; write [sh, -c, \"…\"]");
+    }
+    let mut expressions = expressions.into_iter();
+    let mut restore =
+        |c: char| if c == MARK { expressions.next().unwrap_or_default().to_owned() } else { c.to_string() };
+    Ok(words.iter().map(|word| word.chars().map(&mut restore).collect()).collect())
+}

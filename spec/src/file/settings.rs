@@ -1,0 +1,98 @@
+//! A block's keys that say how its jobs are run, not which jobs there are.
+
+use std::time::Duration;
+
+use crate::error::{Result, refuse};
+use crate::expr::Template;
+use crate::job::{CONTRACT_PREFIX, Policy};
+use crate::resources::{Gpus, WHOLE_GPU};
+use crate::value::Value;
+use crate::yaml::Node;
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub code: Option<Vec<Template>>,
+    pub data: Option<Vec<Template>>,
+    pub env: Vec<(String, Template)>,
+    retries: Option<u32>,
+    timeout: Option<Duration>,
+    cpus: Option<u32>,
+    gpus: Option<Gpus>,
+    memory_bytes: Option<u64>,
+    gpu_type: Option<String>,
+    time: Option<Duration>,
+}
+
+impl Settings {
+    pub(crate) fn read_entry(&mut self, entry: &Node) -> Result<()> {
+        let paths = || entry.items().iter().map(Template::read).collect::<Result<_>>().map(Some);
+        match entry.key.as_str() {
+            "code" => self.code = paths()?,
+            "data" => self.data = paths()?,
+            "env" => self.env = entry.entries()?.iter().map(read_variable).collect::<Result<_>>()?,
+            "retries" => self.retries = Some(entry.integer(0..=1000)?),
+            "timeout" => self.timeout = Some(entry.duration()?),
+            "resources" => entry.entries()?.iter().try_for_each(|resource| self.read_resource(resource))?,
+            _ => return Err(entry.unknown_key(&[])),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read_resource(&mut self, entry: &Node) -> Result<()> {
+        match entry.key.as_str() {
+            "cpus" => self.cpus = Some(entry.integer(1..=4096)?),
+            "gpus" => self.gpus = Some(read_gpus(entry)?),
+            "memory" => self.memory_bytes = Some(read_memory(entry)?),
+            "gpu_type" => self.gpu_type = Some(entry.text()?),
+            "time" => self.time = Some(entry.duration()?),
+            _ => return Err(entry.unknown_key(&["cpus", "gpus", "memory", "gpu_type", "time"])),
+        }
+        Ok(())
+    }
+
+    /// Overrides what a farther block has set.
+    pub fn apply_to(&self, policy: &mut Policy) {
+        policy.retries = self.retries.unwrap_or(policy.retries);
+        policy.timeout_ms = self.timeout.map(|timeout| timeout.as_millis() as u64).or(policy.timeout_ms);
+        let resources = &mut policy.resources;
+        resources.cpus = self.cpus.unwrap_or(resources.cpus);
+        resources.gpus = self.gpus.unwrap_or(resources.gpus);
+        resources.memory_bytes = self.memory_bytes.unwrap_or(resources.memory_bytes);
+        resources.gpu_type = self.gpu_type.clone().or(resources.gpu_type.take());
+        resources.time_seconds = self.time.map(|time| time.as_secs()).or(resources.time_seconds);
+    }
+}
+
+fn read_variable(entry: &Node) -> Result<(String, Template)> {
+    let name = &entry.key;
+    if name.is_empty() || name.contains(['=', '\0']) {
+        refuse!(entry.line, "{name:?} cannot name an environment variable");
+    }
+    if name == "CUDA_VISIBLE_DEVICES" {
+        refuse!(entry.line, "the worker sets {name}; ask for devices with `resources: {{gpus: 1}}`");
+    }
+    if name.starts_with(CONTRACT_PREFIX) {
+        refuse!(entry.line, "variables that start with {CONTRACT_PREFIX} are set by the worker");
+    }
+    Ok((name.clone(), Template::read(entry)?))
+}
+
+fn read_gpus(entry: &Node) -> Result<Gpus> {
+    match entry.value() {
+        Value::String(word) if word == "auto" => Some(Gpus::Auto),
+        other => other
+            .as_f64()
+            .filter(|gpus| (0.001..1.0).contains(gpus) || gpus.fract() == 0.0 && (0.0..=1024.0).contains(gpus))
+            // Rounded down, so that three thirds fit on one device.
+            .map(|gpus| Gpus::Thousandths((gpus * f64::from(WHOLE_GPU) + 1e-6) as u32)),
+    }
+    .ok_or_else(|| entry.expected("`auto`, a whole number, or a share of one GPU such as 0.25"))
+}
+
+fn read_memory(entry: &Node) -> Result<u64> {
+    let text = entry.value().as_str().unwrap_or_default().trim().to_owned();
+    // As in Slurm, a bare G is a GiB.
+    let text = if text.ends_with(['K', 'M', 'G', 'T', 'k', 'm', 'g', 't']) { text + "iB" } else { text };
+    let size = text.parse::<bytesize::ByteSize>().ok().filter(|_| text.ends_with(char::is_alphabetic));
+    size.map(|size| size.0).ok_or_else(|| entry.expected("a size with its unit, such as 16G"))
+}

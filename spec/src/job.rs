@@ -1,0 +1,160 @@
+//! A job: what it runs, the key that identifies its result, and the contract with its process.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::ids::{Digest, JobId};
+use crate::resources::Resources;
+use crate::value::{self, Params};
+
+pub const CONTRACT_PREFIX: &str = "SWEEPR_";
+pub const PARAMS_VARIABLE: &str = "SWEEPR_PARAMS";
+pub const METRICS_VARIABLE: &str = "SWEEPR_METRICS";
+pub const OUT_VARIABLE: &str = "SWEEPR_OUT";
+pub const INPUTS_VARIABLE: &str = "SWEEPR_INPUTS";
+pub const CHECKPOINT_VARIABLE: &str = "SWEEPR_CHECKPOINT";
+pub const ATTEMPT_VARIABLE: &str = "SWEEPR_ATTEMPT";
+/// How many GPUs the job was given. `CUDA_VISIBLE_DEVICES` says which.
+pub const GPUS_VARIABLE: &str = "SWEEPR_GPUS";
+pub const CPUS_VARIABLE: &str = "SWEEPR_CPUS";
+pub const TOKEN_VARIABLE: &str = "SWEEPR_TOKEN";
+
+/// An element of the array at `SWEEPR_INPUTS`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct InputFolder {
+    pub stage: String,
+    pub params: Params,
+    pub dir: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Program {
+    Command(Vec<String>),
+    Task { name: String, version: u32 },
+}
+
+/// Everything that decides a job's result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JobSpec {
+    pub program: Program,
+    /// As the process gets them: with the seed and a task's defaults, and without tags.
+    pub params: Params,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Input>,
+}
+
+/// A needed job. A job has at most one result, which never changes, so its id stands for that result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub job: JobId,
+    pub stage: String,
+    pub params: Params,
+}
+
+impl JobSpec {
+    /// Stored keys depend on every byte of this: a change here would run everybody's jobs again.
+    pub fn key(&self) -> Digest {
+        let (program, inputs): (_, Vec<_>) = match &self.program {
+            // A script can read its inputs' stages and parameters, so they count too.
+            Program::Command(words) => {
+                (json!(words), self.inputs.iter().map(|input| json!([input.job, input.stage, input.params])).collect())
+            }
+            Program::Task { name, version } => {
+                let mut jobs: Vec<JobId> = self.inputs.iter().map(|input| input.job).collect();
+                jobs.sort();
+                (json!({"task": name, "version": version}), jobs.iter().map(|job| json!(job)).collect())
+            }
+        };
+        Digest::of(value::canonical(&json!([program, self.params, self.env, self.snapshot, inputs])))
+    }
+
+    /// Why this is not the same job as `old`, the snapshot aside.
+    pub fn changes_since(&self, old: &JobSpec) -> Vec<String> {
+        let mut changes = Vec::new();
+        for name in self.params.keys().chain(old.params.keys().filter(|name| !self.params.contains_key(*name))) {
+            changes.extend(match (old.params.get(name), self.params.get(name)) {
+                (Some(was), Some(is)) => (was != is).then(|| format!("{name} changed from {was} to {is}")),
+                (None, _) => Some(format!("{name} was added")),
+                (_, None) => Some(format!("{name} was removed")),
+            });
+        }
+        match (&old.program, &self.program) {
+            (Program::Task { name: was, version: from }, Program::Task { name, version }) if was == name => {
+                changes.extend((from != version).then(|| format!("{name} went from version {from} to {version}")));
+            }
+            // New parameters change the arguments too, which is not news.
+            (was, is) => changes.extend((was != is && changes.is_empty()).then(|| "the command changed".to_owned())),
+        }
+        changes.extend((old.env != self.env).then(|| "env changed".to_owned()));
+        changes.extend((old.inputs != self.inputs).then(|| "its inputs changed".to_owned()));
+        changes
+    }
+}
+
+/// How a job is run. None of it is in the key.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Policy {
+    pub resources: Resources,
+    pub retries: u32,
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    Waiting,
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Skipped,
+}
+
+impl JobState {
+    pub const ALL: [Self; 7] =
+        [Self::Waiting, Self::Queued, Self::Running, Self::Succeeded, Self::Failed, Self::Cancelled, Self::Skipped];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Skipped => "skipped",
+        }
+    }
+
+    /// Whether more will happen to the job without anyone asking.
+    pub fn is_pending(self) -> bool {
+        matches!(self, Self::Waiting | Self::Queued | Self::Running)
+    }
+}
+
+impl fmt::Display for JobState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl std::str::FromStr for JobState {
+    type Err = crate::SpecError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let unknown = || crate::error::unknown("state", text, Self::ALL.map(Self::name));
+        let state = Self::ALL.into_iter().find(|state| state.name() == text);
+        state.ok_or_else(|| crate::SpecError::at(crate::error::NO_LINE, unknown()))
+    }
+}

@@ -1,0 +1,21 @@
+//! Sweep files to job graphs, and the types that the other crates exchange. No I/O and nothing async.
+
+pub mod error;
+pub mod expr;
+pub mod file;
+pub mod files;
+pub mod filter;
+pub mod ids;
+pub mod job;
+pub mod limits;
+pub mod metrics;
+pub mod plan;
+pub mod resources;
+pub mod task;
+pub mod text;
+pub mod value;
+pub mod wire;
+mod yaml;
+
+pub use error::SpecError;
+pub use value::{Params, Value};

@@ -1,0 +1,151 @@
+//! What a job asks of a worker, and whether a worker has it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// GPU shares are counted in thousandths, so that they add up exactly.
+pub const WHOLE_GPU: u32 = 1000;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub cpus: u32,
+    pub gpus: Gpus,
+    pub memory_bytes: u64,
+    pub gpu_type: Option<String>,
+    /// How long the job expects to run.
+    pub time_seconds: Option<u64>,
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self { cpus: 1, gpus: Gpus::Thousandths(0), memory_bytes: 0, gpu_type: None, time_seconds: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gpus {
+    /// One GPU on a worker that has any, otherwise none.
+    Auto,
+    /// A share of one device, or a number of whole ones.
+    Thousandths(u32),
+}
+
+impl fmt::Display for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cpus: {}", self.cpus)?;
+        if let Gpus::Thousandths(share @ 1..) = self.gpus {
+            write!(f, ", gpus: {}", f64::from(share) / f64::from(WHOLE_GPU))?;
+        }
+        if let Some(gpu_type) = &self.gpu_type {
+            write!(f, ", gpu_type: {gpu_type}")?;
+        }
+        if self.memory_bytes > 0 {
+            write!(f, ", memory: {}", bytesize::ByteSize(self.memory_bytes))?;
+        }
+        Ok(())
+    }
+}
+
+/// What a worker has, or has free.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capacity {
+    pub cpus: u32,
+    /// `None` if the worker sets no limit.
+    pub memory_bytes: Option<u64>,
+    pub gpus: Vec<Gpu>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gpu {
+    /// As it goes into `CUDA_VISIBLE_DEVICES`: an index or a UUID.
+    pub id: String,
+    /// The model's name, if the worker knows it.
+    pub model: Option<String>,
+    pub thousandths: u32,
+}
+
+/// The part of a worker that one job holds.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share {
+    pub cpus: u32,
+    pub memory_bytes: u64,
+    pub gpus: Vec<String>,
+    pub thousandths_of_each: u32,
+}
+
+impl Capacity {
+    /// Where a job would go. Fractions fill the fullest device that fits, which keeps whole devices free.
+    pub fn place(&self, wanted: &Resources) -> Option<Share> {
+        if wanted.cpus > self.cpus || self.memory_bytes.is_some_and(|free| wanted.memory_bytes > free) {
+            return None;
+        }
+        let right_type = |gpu: &&Gpu| match (&wanted.gpu_type, &gpu.model) {
+            (Some(wanted), model) => {
+                model.as_ref().is_some_and(|name| name.to_lowercase().contains(&wanted.to_lowercase()))
+            }
+            (None, _) => true,
+        };
+        let mut candidates: Vec<&Gpu> = self.gpus.iter().filter(right_type).collect();
+        let total = match wanted.gpus {
+            Gpus::Auto if candidates.is_empty() => 0,
+            Gpus::Auto => WHOLE_GPU,
+            Gpus::Thousandths(total) => total,
+        };
+        let (devices, each) = (total.div_ceil(WHOLE_GPU) as usize, total.min(WHOLE_GPU));
+        candidates.retain(|gpu| gpu.thousandths >= each);
+        candidates.sort_by_key(|gpu| gpu.thousandths);
+        let gpus = candidates.get(..devices)?.iter().map(|gpu| gpu.id.clone()).collect();
+        Some(Share { cpus: wanted.cpus, memory_bytes: wanted.memory_bytes, gpus, thousandths_of_each: each })
+    }
+
+    pub fn take(&mut self, share: &Share) {
+        self.cpus = self.cpus.saturating_sub(share.cpus);
+        self.memory_bytes = self.memory_bytes.map(|free| free.saturating_sub(share.memory_bytes));
+        for gpu in self.gpus.iter_mut().filter(|gpu| share.gpus.contains(&gpu.id)) {
+            gpu.thousandths = gpu.thousandths.saturating_sub(share.thousandths_of_each);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn machine(gpus: &[&str]) -> Capacity {
+        let gpu = |id: &&str| Gpu { id: id.to_string(), model: Some("NVIDIA A100".into()), thousandths: WHOLE_GPU };
+        Capacity { cpus: 16, memory_bytes: Some(100), gpus: gpus.iter().map(gpu).collect() }
+    }
+
+    fn fill(mut free: Capacity, gpus: Gpus) -> Vec<String> {
+        let wanted = Resources { gpus, ..Resources::default() };
+        let place = || free.place(&wanted).inspect(|share| free.take(share)).map(|share| share.gpus.join(","));
+        std::iter::from_fn(place).collect()
+    }
+
+    #[test]
+    fn fractions_fill_one_device_before_the_next() {
+        assert_eq!(fill(machine(&["4", "5"]), Gpus::Thousandths(500)), ["4", "4", "5", "5"]);
+        assert_eq!(fill(machine(&["4", "5", "6"]), Gpus::Thousandths(2000)), ["4,5"]);
+    }
+
+    #[test]
+    fn auto_waits_for_a_gpu_only_where_there_is_one() {
+        assert_eq!(fill(machine(&["0"]), Gpus::Auto), ["0"]);
+        assert_eq!(fill(machine(&[]), Gpus::Auto), [""; 16]);
+    }
+
+    #[test]
+    fn memory_and_gpu_type_must_fit() {
+        let typed = |name: &str| Resources {
+            gpus: Gpus::Thousandths(1000),
+            gpu_type: Some(name.into()),
+            ..Resources::default()
+        };
+        assert!(machine(&["0"]).place(&typed("a100")).is_some());
+        assert!(machine(&["0"]).place(&typed("h100")).is_none());
+        assert!(machine(&[]).place(&Resources { memory_bytes: 101, ..Resources::default() }).is_none());
+    }
+}

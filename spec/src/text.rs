@@ -1,0 +1,50 @@
+//! Bytes to text, for files that people save from any editor.
+
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::error::{Line, Result, SpecError};
+
+/// Reads UTF-8, or UTF-16 with a byte-order mark. Every kind of line end becomes `\n`.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let (text, damaged) = encoding.decode_without_bom_handling(&bytes[mark..]);
+    let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() };
+    let fault = text.find(|c| c == '\0' || (damaged && c == char::REPLACEMENT_CHARACTER));
+    match fault {
+        None => Ok(text),
+        Some(at) => {
+            let line = Line::try_from(text[..at].matches('\n').count() + 1).unwrap_or(Line::MAX);
+            Err(SpecError::at(line, format!("this is not {} text; save the file as UTF-8", encoding.name())))
+        }
+    }
+}
+
+/// "1 job", "2 jobs".
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// At most `chars` characters of `text`, with an ellipsis if some were cut.
+pub fn shorten(text: &str, chars: usize) -> String {
+    match text.char_indices().nth(chars) {
+        Some((at, _)) => format!("{}…", &text[..at]),
+        None => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marks_and_line_ends_do_not_reach_the_text() {
+        let utf16: Vec<u8> = "\u{feff}a: é\r\nb: 2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(decode(&utf16).unwrap(), "a: é\nb: 2\n");
+        assert_eq!(decode("\u{feff}a: é\rb: 2\r".as_bytes()).unwrap(), "a: é\nb: 2\n");
+    }
+
+    #[test]
+    fn other_encodings_are_refused_by_line() {
+        assert_eq!(decode(b"a: 1\nb: \xe9\n").unwrap_err().line, 2);
+    }
+}

@@ -1,0 +1,196 @@
+//! Between a user's commands and the coordinator.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::files::Snapshot;
+use crate::ids::{JobId, RevisionId};
+use crate::job::JobState;
+use crate::value::{Params, Value};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Submission {
+    /// The sweep file's path as the user typed it, for messages.
+    pub path: String,
+    pub source: String,
+    pub set: Vec<String>,
+    pub only: Vec<String>,
+    pub fresh: bool,
+    /// One for each of the plan's file requests, in their order.
+    pub snapshots: Vec<Snapshot>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    pub sweep: String,
+    /// 1, 2, … within the sweep.
+    pub revision: i64,
+    pub revision_id: RevisionId,
+    pub jobs: usize,
+    /// Jobs that already have a result.
+    pub done: usize,
+    /// Jobs without a result that `--only` leaves for later.
+    pub deferred: usize,
+}
+
+/// What a submission would do.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Preview {
+    pub sweep: String,
+    /// Those that `--only` picks and what they need, in the order of starting.
+    pub jobs: Vec<PreviewJob>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PreviewJob {
+    pub stage: String,
+    /// With the seed.
+    pub params: Params,
+    pub job: JobId,
+    pub label: String,
+    pub done: bool,
+    /// False for a job that is here only because a picked one needs it.
+    pub picked: bool,
+    /// Why the job runs although the last revision had one in its place.
+    pub reason: Option<String>,
+    pub inputs: Vec<JobId>,
+}
+
+pub type Counts = BTreeMap<JobState, usize>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SweepStatus {
+    pub name: String,
+    pub revision: i64,
+    pub revision_id: RevisionId,
+    /// False once the name has been submitted again.
+    pub is_latest: bool,
+    pub submitted_at: String,
+    /// Jobs by state, without the deferred ones.
+    pub counts: Counts,
+    /// Jobs without a result that `--only` left for later.
+    pub deferred: usize,
+    pub stages: Vec<StageStatus>,
+    pub running: Vec<RunningJob>,
+    /// `None` until some job has shown how long it takes.
+    pub seconds_left: Option<f64>,
+    /// Why nothing is running although jobs are queued.
+    pub blocked: Option<String>,
+    pub tables: Vec<String>,
+}
+
+impl SweepStatus {
+    pub fn count(&self, state: JobState) -> usize {
+        self.counts.get(&state).copied().unwrap_or(0)
+    }
+
+    pub fn total(&self) -> usize {
+        self.counts.values().sum()
+    }
+
+    pub fn pending(&self) -> usize {
+        self.counts.iter().filter(|(state, _)| state.is_pending()).map(|(_, count)| count).sum()
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct StageStatus {
+    pub name: String,
+    pub counts: Counts,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunningJob {
+    pub job: JobId,
+    pub stage: String,
+    pub label: String,
+    pub host: String,
+    pub seconds: f64,
+    pub progress: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobQuery {
+    /// `--only` arguments, one to a line.
+    pub only: String,
+    pub state: Option<JobState>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct JobView {
+    pub job: JobId,
+    pub stage: String,
+    pub label: String,
+    /// With the seed.
+    pub params: Params,
+    pub state: JobState,
+    pub attempts: u32,
+    pub error: Option<String>,
+    /// Why a job is waiting, queued or skipped.
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LogQuery {
+    /// The latest if not given.
+    pub attempt: Option<u32>,
+    /// The `cursor` of the previous page.
+    pub after: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LogPage {
+    /// `None` if the job has not started.
+    pub attempt: Option<u32>,
+    pub text: String,
+    pub cursor: i64,
+    /// Whether the attempt has ended and this page reaches the end of its log.
+    pub complete: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SqlRequest {
+    pub query: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Rows {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Value>>,
+}
+
+/// How many jobs a `cancel` or a `retry` changed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Changed {
+    pub jobs: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Csv,
+    Markdown,
+    Latex,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TableQuery {
+    /// All of the sweep's tables if not given.
+    pub table: Option<String>,
+    pub format: Format,
+}
+
+/// What the coordinator's home folder says about the process that holds it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Address {
+    pub url: String,
+    pub pid: u32,
+}

@@ -1,0 +1,96 @@
+//! Between a worker and the coordinator.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::files::Files;
+use crate::ids::{JobId, LeaseId, RevisionId, WorkerId};
+use crate::job::JobSpec;
+use crate::metrics::Point;
+use crate::resources::{Capacity, Share};
+
+/// Sent with every request for leases, so that a restarted coordinator knows its workers at once.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkerInfo {
+    pub id: WorkerId,
+    pub host: String,
+    pub capacity: Capacity,
+    /// The built-in tasks that it can run, and their versions.
+    #[serde(default)]
+    pub tasks: BTreeMap<String, u32>,
+    /// Set for the worker inside `sweepr run`, which ends with its sweep.
+    #[serde(default)]
+    pub only_revision: Option<RevisionId>,
+    /// The worker that used this one's folder before. It has ended, and so have its jobs.
+    #[serde(default)]
+    pub replaces: Option<WorkerId>,
+}
+
+/// Asks for work, and renews the leases held.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LeaseRequest {
+    pub worker: WorkerInfo,
+    /// Rises with each request, so that a late one can be ignored.
+    pub sequence: u64,
+    pub held: Vec<LeaseId>,
+    /// `None` if it takes no more jobs.
+    pub free: Option<Capacity>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct LeaseResponse {
+    pub assignments: Vec<Assignment>,
+    /// Held leases that no longer count. Their jobs are to be stopped.
+    pub revoked: Vec<LeaseId>,
+    /// How long a lease lasts unless it is renewed.
+    pub lease_ms: u64,
+    /// Pass this to `GET /work` to wait until asking again may be worthwhile.
+    pub epoch: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Assignment {
+    pub lease: LeaseId,
+    pub attempt: u32,
+    pub share: Share,
+    pub timeout_ms: Option<u64>,
+    pub work: Work,
+    pub checkpoint: Files,
+}
+
+/// What it takes to start a job.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Work {
+    pub job: JobId,
+    pub spec: JobSpec,
+    /// The artifacts of each of the spec's inputs.
+    pub inputs: Vec<Files>,
+}
+
+/// What has happened in an attempt since its last report.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    /// 1, 2, …, so that a repeated report changes nothing.
+    pub sequence: u64,
+    pub log: String,
+    pub points: Vec<Point>,
+    pub progress: Option<f64>,
+    pub checkpoint: Option<Files>,
+    /// Ends the attempt.
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded {
+        artifacts: Files,
+    },
+    Failed {
+        error: String,
+    },
+    /// The worker is stopping. The job is queued again at no cost in retries.
+    HandedBack,
+}
