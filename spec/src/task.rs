@@ -114,6 +114,10 @@ impl<'a> ParamReader<'a> {
         })
     }
 
+    pub fn optional_integer(&mut self, name: &str, range: RangeInclusive<usize>) -> Result<Option<usize>, ParamError> {
+        self.has(name).then(|| self.integer(name, 0, range)).transpose()
+    }
+
     pub fn number(&mut self, name: &str, default: f64, range: RangeInclusive<f64>) -> Result<f64, ParamError> {
         let wanted = format!("a number from {} to {}", range.start(), range.end());
         self.take(name, Some(default), &wanted, |given| given.as_f64().filter(|number| range.contains(number)))

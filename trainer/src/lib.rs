@@ -1,1 +1,12 @@
+//! The built-in tasks on libtorch. They run in a child process, under the same job contract as a user's script.
 
+pub mod decoding;
+pub mod device;
+mod job;
+pub mod models;
+pub mod optimizer;
+mod saved;
+mod tasks;
+mod training;
+
+pub use tasks::{ood_detect, run};

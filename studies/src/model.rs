@@ -1,0 +1,157 @@
+//! The sizes and options of models and optimisers.
+
+use sweepr_spec::choices;
+use sweepr_spec::task::{ParamError, ParamReader};
+
+const WIDEST: usize = 1 << 16;
+const DEEPEST: usize = 1000;
+
+choices!(Positions {
+    Learned = "learned",
+    Sinusoidal = "sinusoidal",
+    /// A learned bias on attention for each head and distance.
+    Relative = "relative",
+    Rotary = "rotary",
+});
+choices!(Norm { Pre = "pre", Post = "post" });
+choices!(Init {
+    /// Normal, with a variance of one over the fan-in.
+    T5 = "t5",
+    /// As `torch.nn` does it.
+    Pytorch = "pytorch",
+});
+choices!(Decay { None = "none", Cosine = "cosine" });
+choices!(
+    /// Which checkpoint becomes the trained model.
+    Keep {
+        /// The most accurate on the validation set, and the latest of those.
+        Best = "best",
+        Last = "last",
+    }
+);
+choices!(OptimizerKind { Adam = "adam", RAdam = "radam" });
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct TransformerConfig {
+    pub dim: usize,
+    pub layers: usize,
+    pub heads: usize,
+    pub feedforward: usize,
+    pub dropout: f64,
+    pub positions: Positions,
+    /// Relative positions treat all greater distances alike.
+    pub max_distance: usize,
+    pub norm: Norm,
+    pub bias: bool,
+    pub init: Init,
+    /// One layer applied `layers` times: the Universal Transformer.
+    pub shared_layers: bool,
+}
+
+impl TransformerConfig {
+    pub const NAMES: &[&str] =
+        &["dim", "layers", "heads", "feedforward", "dropout", "positions", "max_distance", "norm", "bias", "init"];
+
+    /// Reads the changes to these defaults. The feed-forward width keeps its ratio to `dim` unless it is given.
+    pub fn read(self, reader: &mut ParamReader<'_>) -> Result<Self, ParamError> {
+        let dim = reader.integer("dim", self.dim, 2..=WIDEST)?;
+        let mut config = Self {
+            dim,
+            layers: reader.integer("layers", self.layers, 1..=DEEPEST)?,
+            heads: reader.integer("heads", self.heads, 1..=WIDEST)?,
+            feedforward: reader.integer("feedforward", dim * self.feedforward / self.dim, 1..=4 * WIDEST)?,
+            dropout: reader.number("dropout", self.dropout, 0.0..=0.99)?,
+            positions: reader.choice("positions", Some(self.positions))?,
+            norm: reader.choice("norm", Some(self.norm))?,
+            bias: reader.flag("bias", self.bias)?,
+            init: reader.choice("init", Some(self.init))?,
+            ..self
+        };
+        if config.positions == Positions::Relative {
+            config.max_distance = reader.integer("max_distance", self.max_distance, 1..=WIDEST)?;
+        }
+        let (multiple, of) = match config.positions {
+            Positions::Rotary => (2 * config.heads, "twice `heads`, for rotary positions"),
+            _ => (config.heads, "`heads`"),
+        };
+        if dim % multiple != 0 {
+            return Err(ParamError::new(
+                "dim",
+                format!("`dim` is {dim}, which is not a multiple of {multiple} ({of})"),
+            ));
+        }
+        Ok(config)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct GruConfig {
+    pub dim: usize,
+    pub layers: usize,
+    pub dropout: f64,
+}
+
+impl GruConfig {
+    pub fn read(self, reader: &mut ParamReader<'_>) -> Result<Self, ParamError> {
+        let dim = reader.integer("dim", self.dim, 2..=WIDEST)?;
+        if dim % 2 != 0 {
+            return Err(ParamError::new(
+                "dim",
+                format!("`dim` is {dim}, but the encoder's two directions need an even one"),
+            ));
+        }
+        let layers = reader.integer("layers", self.layers, 1..=DEEPEST)?;
+        Ok(Self { dim, layers, dropout: reader.number("dropout", self.dropout, 0.0..=0.99)? })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ModelConfig {
+    Transformer(TransformerConfig),
+    Gru(GruConfig),
+}
+
+impl ModelConfig {
+    pub fn dropout(&self) -> f64 {
+        match self {
+            Self::Transformer(config) => config.dropout,
+            Self::Gru(config) => config.dropout,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct OptimizerConfig {
+    pub kind: OptimizerKind,
+    pub lr: f64,
+    pub betas: (f64, f64),
+    /// The greatest norm of the whole gradient. 0 turns clipping off.
+    pub clip: f64,
+    pub decay: Decay,
+}
+
+impl OptimizerConfig {
+    pub const NAMES: &[&str] = &["optimizer", "lr", "beta1", "beta2", "clip", "decay"];
+
+    pub fn read(self, reader: &mut ParamReader<'_>) -> Result<Self, ParamError> {
+        Ok(Self {
+            kind: reader.choice("optimizer", Some(self.kind))?,
+            lr: reader.number("lr", self.lr, 0.0..=1000.0)?,
+            betas: (
+                reader.number("beta1", self.betas.0, 0.0..=0.999_999)?,
+                reader.number("beta2", self.betas.1, 0.0..=0.999_999)?,
+            ),
+            clip: reader.number("clip", self.clip, 0.0..=1e9)?,
+            decay: reader.choice("decay", Some(self.decay))?,
+        })
+    }
+
+    /// The learning rate when a share of the warm-up and a share of all training are done.
+    pub fn rate(&self, warmed_up: f64, done: f64) -> f64 {
+        let decayed = match self.decay {
+            Decay::None => 1.0,
+            Decay::Cosine => (1.0 + (std::f64::consts::PI * done).cos()) / 2.0,
+        };
+        self.lr * warmed_up.min(1.0) * decayed
+    }
+}

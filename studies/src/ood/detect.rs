@@ -1,0 +1,102 @@
+//! The task that scores a set of trained models.
+
+use std::collections::BTreeSet;
+
+use sweepr_spec::task::{Choice, ParamError, ParamReader, Task, TaskInput};
+use sweepr_spec::text::count;
+use sweepr_spec::{Params, choices, value};
+
+use super::{TrainParams, TrainTask};
+
+choices!(Method {
+    Single = "single",
+    McDropout = "mc_dropout",
+    Ensemble = "ensemble",
+    HeteroEnsemble = "hetero_ensemble",
+    HeteroMcDropout = "hetero_mc_dropout",
+});
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DetectParams {
+    pub method: Method,
+    /// Passes with dropout for each model. `None` for the methods without MC dropout.
+    pub samples: Option<usize>,
+    pub count_end_token: bool,
+    /// Overrides the data set's limit on decoding.
+    pub max_steps: Option<usize>,
+    pub eval_batch: usize,
+}
+
+impl DetectParams {
+    pub fn read(reader: &mut ParamReader<'_>) -> Result<Self, ParamError> {
+        let method = reader.choice("method", None)?;
+        let uses_dropout = matches!(method, Method::McDropout | Method::HeteroMcDropout);
+        Ok(Self {
+            method,
+            samples: uses_dropout.then(|| reader.integer("samples", 5, 1..=10_000)).transpose()?,
+            // The default follows the authors' code.
+            count_end_token: reader.flag("count_end_token", uses_dropout)?,
+            max_steps: reader.optional_integer("max_steps", 1..=100_000)?,
+            eval_batch: reader.integer("eval_batch", 128, 1..=1_000_000)?,
+        })
+    }
+}
+
+pub struct DetectTask;
+
+impl Task for DetectTask {
+    fn name(&self) -> &'static str {
+        "ood-detect"
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn parameters(&self) -> Vec<&'static str> {
+        vec!["method", "samples", "count_end_token", "max_steps", "eval_batch"]
+    }
+
+    fn read(&self, reader: &mut ParamReader<'_>) -> Result<(), ParamError> {
+        DetectParams::read(reader).map(drop)
+    }
+
+    fn check_inputs(&self, params: &Params, inputs: &[TaskInput<'_>]) -> Result<(), String> {
+        let params = DetectParams::read(&mut ParamReader::new(params)).map_err(|error| error.message)?;
+        if inputs.is_empty() || inputs.iter().any(|input| input.task != Some(TrainTask.name())) {
+            return Err(format!(
+                "{} scores the models of {} jobs: name those under `needs`",
+                self.name(),
+                TrainTask.name()
+            ));
+        }
+        let values =
+            |name: &str| inputs.iter().map(|input| input.params.get(name).map(value::plain)).collect::<BTreeSet<_>>();
+        if let Some(name) = TrainParams::test_set_names().into_iter().find(|name| values(name).len() > 1) {
+            return Err(format!("the models differ in `{name}`, so they have no test set in common"));
+        }
+        if params.samples.is_some()
+            && inputs.iter().any(|input| input.params.get("dropout").is_some_and(|rate| rate == 0.0))
+        {
+            return Err("MC dropout needs models that were trained with `dropout` above 0".to_owned());
+        }
+        let (models, architectures) = (inputs.len(), values("arch").len());
+        let wanted = match params.method {
+            Method::Single | Method::McDropout if models != 1 => "one model",
+            Method::Ensemble if architectures != 1 => "models of one architecture",
+            Method::HeteroEnsemble if architectures < 2 => "models of both architectures",
+            Method::HeteroMcDropout if architectures < 2 || models != architectures => "one model of each architecture",
+            _ => return Ok(()),
+        };
+        let found = format!("{} of {}", count(models, "model"), count(architectures, "architecture"));
+        Err(format!("method {} takes {wanted}, but `needs` gives it {found}", params.method.name()))
+    }
+
+    fn metrics(&self) -> &'static [&'static str] {
+        &["auroc", "auprc", "average_precision", "fpr90", "id_accuracy", "ood_accuracy"]
+    }
+
+    fn labels(&self) -> &'static [&'static str] {
+        &["score"]
+    }
+}

@@ -1,0 +1,223 @@
+//! The task that trains one model. Its defaults are the paper's settings.
+
+use anyhow::{Result, ensure};
+use sweepr_spec::task::{ParamError, ParamReader, Task, TaskInput};
+use sweepr_spec::{Params, choices};
+
+use crate::MANY;
+use crate::data::{DataParams, Example, Parts};
+use crate::model::{
+    Decay, GruConfig, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions, TransformerConfig,
+};
+use crate::random::Stream;
+
+choices!(Arch { Transformer = "transformer", Gru = "gru" });
+
+const TRANSFORMER: TransformerConfig = TransformerConfig {
+    dim: 384,
+    layers: 6,
+    heads: 6,
+    feedforward: 1536,
+    dropout: 0.25,
+    positions: Positions::Learned,
+    max_distance: 16,
+    norm: Norm::Pre,
+    bias: false,
+    init: Init::T5,
+    shared_layers: false,
+};
+const GRU: GruConfig = GruConfig { dim: 384, layers: 2, dropout: 0.1 };
+const ADAM: OptimizerConfig =
+    OptimizerConfig { kind: OptimizerKind::Adam, lr: 5e-4, betas: (0.9, 0.999), clip: 2.0, decay: Decay::None };
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct TrainParams {
+    pub data: DataParams,
+    pub arch: Arch,
+    /// Tells an ensemble's members apart. It changes the initialisation but not the data split.
+    pub member: usize,
+    pub model: ModelConfig,
+    pub optimizer: OptimizerConfig,
+    pub epochs: usize,
+    pub warmup_epochs: usize,
+    pub batch: usize,
+    /// Batches of similar lengths.
+    pub bucket: bool,
+    /// Members see the same batches in the same order, as in the authors' code.
+    pub shared_batches: bool,
+    pub keep: Keep,
+    pub train_examples: Option<usize>,
+    /// Caps the validation set and each test set.
+    pub test_examples: Option<usize>,
+}
+
+impl TrainParams {
+    /// The parameters that decide what a model is tested on.
+    pub fn test_set_names() -> Vec<&'static str> {
+        [DataParams::NAMES, &["test_examples", sweepr_spec::value::SEED]].concat()
+    }
+
+    pub fn read(reader: &mut ParamReader<'_>) -> Result<Self, ParamError> {
+        let data = DataParams::read(reader)?;
+        let arch = reader.choice("arch", None)?;
+        let member = reader.integer("member", 0, 0..=MANY)?;
+        let (model, epochs, batch) = match arch {
+            Arch::Transformer => (ModelConfig::Transformer(TRANSFORMER.read(reader)?), 25, 50),
+            Arch::Gru => (ModelConfig::Gru(GRU.read(reader)?), 40, 256),
+        };
+        Ok(Self {
+            arch,
+            member,
+            model,
+            optimizer: ADAM.read(reader)?,
+            epochs: reader.integer("epochs", epochs, 1..=1_000_000)?,
+            warmup_epochs: reader.integer("warmup_epochs", 3, 0..=1_000_000)?,
+            batch: reader.integer("batch", batch, 1..=1_000_000)?,
+            bucket: reader.flag("bucket", false)?,
+            shared_batches: reader.flag("shared_batches", false)?,
+            keep: reader.choice("keep", Some(Keep::Best))?,
+            train_examples: reader.optional_integer("train_examples", 1..=MANY)?,
+            test_examples: reader.optional_integer("test_examples", 1..=MANY)?,
+            data,
+        })
+    }
+
+    /// Sets a validation set and an in-distribution test set aside. Neither depends on the model.
+    pub fn partition(&self, parts: Parts, seed: i64) -> Result<Partition> {
+        let split_off_tenth = |rows: Vec<Example>, stream: Stream| {
+            let mut tenth = stream.shuffled(rows);
+            let rest = tenth.split_off(tenth.len().div_ceil(10));
+            (tenth, rest)
+        };
+        let (validation, rest) = match parts.dev.is_empty() {
+            true => split_off_tenth(parts.train, Stream::new("validation set")),
+            false => (parts.dev, parts.train),
+        };
+        let (id_test, train) = split_off_tenth(rest, Stream::new("in-distribution test set").with(seed));
+        ensure!(!train.is_empty(), "too few training examples to set a validation set and a test set aside");
+        let capped = |rows, count| Stream::new("cap").with(seed).sample(rows, count);
+        Ok(Partition {
+            train: capped(train, self.train_examples),
+            validation: capped(validation, self.test_examples),
+            id_test: capped(id_test, self.test_examples),
+            ood_test: capped(parts.test, self.test_examples),
+        })
+    }
+
+    /// One epoch's batches, as indexes into rows of these output lengths.
+    pub fn batches(&self, lengths: &[usize], seed: i64, epoch: usize) -> Vec<Vec<usize>> {
+        const BATCHES_SORTED_TOGETHER: usize = 20;
+        let member = if self.shared_batches { 0 } else { self.member };
+        let stream = Stream::new("batches").with(seed).with(member).with(epoch);
+        let mut order = stream.shuffled((0..lengths.len()).collect());
+        if self.bucket {
+            order
+                .chunks_mut(BATCHES_SORTED_TOGETHER * self.batch)
+                .for_each(|pool| pool.sort_by_key(|row| lengths[*row]));
+        }
+        stream.with("order").shuffled(order.chunks(self.batch).map(<[usize]>::to_vec).collect())
+    }
+
+    /// Three warm-up epochs run at 1/6, 1/2 and 5/6 of the rate.
+    pub fn rate(&self, step: usize, steps_per_epoch: usize) -> f64 {
+        let warmed_up = ((step / steps_per_epoch) as f64 + 0.5) / self.warmup_epochs as f64;
+        self.optimizer.rate(warmed_up, step as f64 / (self.epochs * steps_per_epoch) as f64)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Partition {
+    pub train: Vec<Example>,
+    pub validation: Vec<Example>,
+    pub id_test: Vec<Example>,
+    pub ood_test: Vec<Example>,
+}
+
+pub struct TrainTask;
+
+impl Task for TrainTask {
+    fn name(&self) -> &'static str {
+        "ood-train"
+    }
+
+    fn version(&self) -> u32 {
+        1
+    }
+
+    fn parameters(&self) -> Vec<&'static str> {
+        let own = &[
+            "arch",
+            "member",
+            "epochs",
+            "warmup_epochs",
+            "batch",
+            "bucket",
+            "shared_batches",
+            "keep",
+            "train_examples",
+            "test_examples",
+        ];
+        [DataParams::NAMES, TransformerConfig::NAMES, OptimizerConfig::NAMES, own].concat()
+    }
+
+    fn read(&self, reader: &mut ParamReader<'_>) -> Result<(), ParamError> {
+        TrainParams::read(reader).map(drop)
+    }
+
+    fn check_inputs(&self, _: &Params, _: &[TaskInput<'_>]) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn metrics(&self) -> &'static [&'static str] {
+        crate::TRAINING_METRICS
+    }
+
+    fn labels(&self) -> &'static [&'static str] {
+        &[]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn params(given: serde_json::Value) -> TrainParams {
+        TrainParams::read(&mut ParamReader::new(given.as_object().unwrap())).unwrap()
+    }
+
+    #[test]
+    fn members_of_either_architecture_share_a_split_that_changes_with_the_seed() {
+        let partition = |arch: &str, member: usize, seed: i64| {
+            let params = params(json!({"split": "length", "arch": arch, "member": member}));
+            params.partition(params.data.load().unwrap(), seed).unwrap()
+        };
+        let (first, other_seed) = (partition("gru", 0, 1), partition("gru", 0, 2));
+        assert!(first == partition("transformer", 3, 1));
+        assert!(first.validation == other_seed.validation && first.id_test != other_seed.id_test);
+        let parts = [&first.train, &first.validation, &first.id_test, &first.ood_test];
+        assert_eq!(parts.map(Vec::len), [13_761, 1_699, 1_530, 3_920]);
+        let distinct: std::collections::BTreeSet<_> = parts.into_iter().flatten().collect();
+        assert_eq!(distinct.len(), 20_910);
+    }
+
+    #[test]
+    fn the_warm_up_follows_the_authors_code() {
+        let params = params(json!({"split": "jump", "arch": "gru", "lr": 6}));
+        assert_eq!([0, 9, 10, 20, 30, 399].map(|step| params.rate(step, 10)), [1.0, 1.0, 3.0, 5.0, 6.0, 6.0]);
+        assert_eq!(TrainParams { warmup_epochs: 0, ..params }.rate(0, 10), 6.0);
+    }
+
+    #[test]
+    fn an_epoch_holds_each_row_once() {
+        let lengths: Vec<usize> = (0..1003).map(|row| row % 17).collect();
+        for bucket in [false, true] {
+            let params = params(json!({"split": "jump", "arch": "gru", "batch": 10, "bucket": bucket}));
+            let mut rows = params.batches(&lengths, 0, 0).concat();
+            assert_ne!(rows, params.batches(&lengths, 0, 1).concat());
+            rows.sort();
+            assert_eq!(rows, (0..1003).collect::<Vec<_>>());
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! This process's side of the job contract.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use sweepr_spec::job::{self, InputFolder};
+use sweepr_spec::metrics::PROGRESS;
+use sweepr_spec::value::SEED;
+use sweepr_spec::{Params, Value};
+use tch::Device;
+
+pub struct Job {
+    pub params: Params,
+    pub seed: i64,
+    pub device: Device,
+    pub out: PathBuf,
+    pub checkpoint: PathBuf,
+    pub inputs: Vec<InputFolder>,
+    metrics: File,
+    last_progress: Instant,
+}
+
+impl Job {
+    pub fn from_environment() -> Result<Self> {
+        let count = |name: &str| std::env::var(name).ok().and_then(|text| text.parse::<u16>().ok());
+        // First, since libtorch decides once and for all whether it has CUDA.
+        let device = crate::device::open(count(job::GPUS_VARIABLE).unwrap_or(0).into())?;
+        tch::set_num_threads(count(job::CPUS_VARIABLE).unwrap_or(1).max(1).into());
+        let params: Params = read_json(&path(job::PARAMS_VARIABLE)?)?;
+        let metrics = path(job::METRICS_VARIABLE)?;
+        Ok(Self {
+            seed: params.get(SEED).and_then(Value::as_i64).unwrap_or(0),
+            params,
+            device,
+            out: path(job::OUT_VARIABLE)?,
+            checkpoint: path(job::CHECKPOINT_VARIABLE)?,
+            inputs: read_json(&path(job::INPUTS_VARIABLE)?)?,
+            metrics: File::options().append(true).create(true).open(metrics).context("cannot open the metrics file")?,
+            last_progress: Instant::now(),
+        })
+    }
+
+    pub fn report(&mut self, line: &Value) -> Result<()> {
+        self.metrics.write_all(format!("{line}\n").as_bytes()).context("cannot write the metrics file")
+    }
+
+    pub fn progress(&mut self, done: usize, total: usize) -> Result<()> {
+        if self.last_progress.elapsed() >= Duration::from_secs(2) {
+            self.last_progress = Instant::now();
+            self.report(&json!({PROGRESS: done as f64 / total as f64}))?;
+        }
+        Ok(())
+    }
+}
+
+/// Notes SIGTERM instead of dying of it, for as long as there is a checkpoint to write.
+pub struct StopRequest(Arc<AtomicBool>);
+
+impl StopRequest {
+    pub fn listen() -> Result<Self> {
+        let flag = Arc::new(AtomicBool::new(false));
+        signal_hook::flag::register(signal_hook::consts::SIGTERM, flag.clone())?;
+        Ok(Self(flag))
+    }
+
+    pub fn is_made(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+fn path(variable: &str) -> Result<PathBuf> {
+    let value = std::env::var_os(variable);
+    value
+        .map(PathBuf::from)
+        .with_context(|| format!("{variable} is not set; to run one job by hand, use `sweepr exec`"))
+}
+
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &std::path::Path) -> Result<T> {
+    let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(path)?)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// One JSON object to a line.
+pub fn write_lines<T: serde::Serialize>(path: &std::path::Path, rows: impl Iterator<Item = T>) -> Result<()> {
+    let mut text = Vec::new();
+    for row in rows {
+        serde_json::to_writer(&mut text, &row)?;
+        text.push(b'\n');
+    }
+    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+}

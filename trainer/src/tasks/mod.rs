@@ -1,0 +1,34 @@
+//! One module for each built-in task.
+
+pub mod ood_detect;
+mod ood_train;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use sweepr_spec::task::Task;
+use sweepr_studies::ood;
+
+use crate::device::first_line;
+use crate::job::Job;
+
+/// Runs the job that the environment describes.
+pub fn run(name: &str, version: u32) -> Result<()> {
+    let own_version = sweepr_studies::tasks().get(name).map(Task::version).map_err(|message| anyhow!(message))?;
+    ensure!(
+        version == own_version,
+        "the job needs version {version} of {name}, but this sweepr-train has version {own_version}"
+    );
+    let run = match name {
+        _ if name == ood::TrainTask.name() => ood_train::run,
+        _ if name == ood::DetectTask.name() => ood_detect::run,
+        _ => bail!("this sweepr-train cannot run {name}"),
+    };
+    // tch reports libtorch's errors, such as running out of memory, by panicking.
+    std::panic::set_hook(Box::new(|_| {}));
+    catch_unwind(AssertUnwindSafe(|| run(&mut Job::from_environment()?))).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let message = message.unwrap_or("no reason was given");
+        bail!("{}", first_line(message.split_once("Torch(\"").map_or(message, |(_, reason)| reason)))
+    })
+}
