@@ -1,1 +1,35 @@
-fn main() {}
+//! `sweepr`: wires the other crates to a command line.
+
+mod arguments;
+mod commands;
+mod connection;
+mod machine;
+mod progress;
+mod terminal;
+
+use std::process::ExitCode;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let Arguments { place, command } = Arguments::parse();
+    if let Command::Reap { scratch } = &command {
+        sweepr_worker::reaper::watch(scratch);
+        return ExitCode::SUCCESS;
+    }
+    terminal::start_logging(matches!(command, Command::Serve(_) | Command::Worker(_)));
+    let run = || {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(machine::cpus().clamp(2, 8) as usize)
+            .enable_all()
+            .build()?;
+        let outcome = runtime.block_on(commands::run(&place, command));
+        runtime.shutdown_background();
+        outcome
+    };
+    run().unwrap_or_else(|error| {
+        terminal::say(format!("error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}

@@ -1,1 +1,37 @@
+//! Statistics and tables from result rows. No I/O.
 
+pub mod render;
+pub mod stats;
+pub mod table;
+
+use sweepr_spec::Params;
+use sweepr_spec::ids::JobId;
+use sweepr_spec::job::JobState;
+use sweepr_spec::metrics::Labels;
+
+/// One job of a sweep, finished or not: a table has to know what is missing.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub job: JobId,
+    pub stage: String,
+    /// With the seed.
+    pub params: Params,
+    /// Equal for the repeats of one setting over seeds, and for no other two runs.
+    pub setting: i64,
+    pub state: JobState,
+    /// Empty unless the job succeeded.
+    pub measures: Vec<Measure>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Measure {
+    pub metric: String,
+    pub labels: Labels,
+    pub value: f64,
+}
+
+impl Run {
+    pub fn seed(&self) -> Option<i64> {
+        self.params.get(sweepr_spec::value::SEED).and_then(sweepr_spec::Value::as_i64)
+    }
+}

@@ -67,6 +67,9 @@ pub struct Snapshot {
     /// Data given by absolute path. It is hashed but does not travel.
     #[serde(default)]
     pub outside: BTreeMap<String, Digest>,
+    /// The sweep file's folder, for workers that can see it. It is no part of the digest.
+    #[serde(default)]
+    pub origin: Option<String>,
 }
 
 impl Snapshot {

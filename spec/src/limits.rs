@@ -20,3 +20,6 @@ pub const REQUEST_BYTES: usize = 64 << 20;
 pub const SQL_ROWS: usize = 1_000_000;
 pub const SQL_BYTES: usize = 256 << 20;
 pub const SQL_SECONDS: u64 = 30;
+pub const TABLE_CELLS: usize = 2_000_000;
+/// How often in a row a job may lose its worker without saving a checkpoint.
+pub const LOSSES_PER_JOB: u32 = 6;

@@ -1,1 +1,36 @@
+//! Leases jobs and runs each as a child process. It knows the coordinator only through HTTP.
 
+mod attempt;
+mod by_hand;
+mod cache;
+mod checkpoint;
+pub mod gpus;
+mod leasing;
+mod link;
+mod output;
+mod process;
+pub mod reaper;
+mod slot;
+mod stage;
+pub mod trainer;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use by_hand::{HandRun, run_by_hand};
+pub use leasing::run;
+use sweepr_spec::ids::RevisionId;
+use sweepr_spec::resources::Capacity;
+
+pub struct Options {
+    /// Several workers may be given the same one.
+    pub folder: PathBuf,
+    pub capacity: Capacity,
+    /// Without it, the worker runs only commands.
+    pub trainer: Option<trainer::Trainer>,
+    pub only_revision: Option<RevisionId>,
+    /// How long a job has between SIGTERM and SIGKILL.
+    pub grace: Duration,
+    /// The command line of a process that calls [`reaper::watch`] with the argument that is added to it.
+    pub reaper: Vec<std::ffi::OsString>,
+}

@@ -8,7 +8,7 @@ mod table;
 pub use block::{Axis, Block, Need, Run, Seeds, Setting};
 pub use command::Command;
 pub use settings::Settings;
-pub use table::{Better, Dimension, Metric, Spread, TableSpec};
+pub use table::{BestOf, Better, Bold, Compare, Dimension, Metric, Spread, TableSpec};
 
 use crate::error::{Line, Result, refuse};
 use crate::limits;
@@ -55,6 +55,11 @@ impl SweepFile {
             file.stages.push(Stage { name: MAIN_STAGE.to_owned(), block: Block::new(1) });
         }
         Ok(file)
+    }
+
+    /// The files of published figures that its tables name.
+    pub fn attachments(&self) -> impl Iterator<Item = (&str, Line)> {
+        self.tables.iter().flat_map(|table| table.published.iter().map(|path| (path.as_str(), table.line)))
     }
 
     /// Whether some YAML is meant as a sweep, even a faulty one. Such files are no part of a job's code.

@@ -27,6 +27,13 @@ pub struct TableSpec {
     pub groups: IndexMap<String, Vec<Value>>,
     /// The setting that each value is compared with, seed by seed.
     pub relative_to: Option<Params>,
+    pub compare: Compare,
+    pub best_of: Option<BestOf>,
+    /// CSV files of figures from elsewhere, relative to the sweep file.
+    pub published: Vec<String>,
+    /// For the metrics that do not say. Without it, nothing is marked as the best.
+    pub better: Option<Better>,
+    pub bold: Bold,
     pub percent: bool,
     pub precision: Option<usize>,
     pub spread: Spread,
@@ -45,6 +52,37 @@ pub struct Dimension {
     pub order: Vec<Value>,
     /// What to show for jobs that lack the parameter.
     pub missing: Option<String>,
+    /// The level sorts and separates, but is not shown.
+    pub hide: bool,
+}
+
+/// Parameters that were tuned: each cell shows the values with the best mean of a validation metric.
+#[derive(Debug, Clone)]
+pub struct BestOf {
+    pub line: Line,
+    pub over: Vec<String>,
+    pub by: String,
+    pub better: Better,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Compare {
+    /// `value - base`
+    #[default]
+    Difference,
+    /// `value / base`
+    Ratio,
+    /// `(value - base) / |base|`
+    Change,
+}
+
+/// Among which cells the best is marked.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Bold {
+    #[default]
+    Column,
+    Row,
+    None,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -82,6 +120,11 @@ impl TableSpec {
         "metrics",
         "groups",
         "relative_to",
+        "compare",
+        "best_of",
+        "published",
+        "better",
+        "bold",
         "percent",
         "precision",
         "spread",
@@ -90,41 +133,71 @@ impl TableSpec {
     pub(super) fn read(node: &Node) -> Result<Self> {
         let mut table = Self { name: checked_name("table", &node.key, node.line)?, line: node.line, ..Self::default() };
         for entry in node.entries()? {
-            match entry.key.as_str() {
-                "caption" => table.caption = Some(entry.text()?),
-                "stage" => table.stages = entry.texts()?,
-                "where" => entry.items().iter().try_for_each(|item| table.read_where(item))?,
-                "rows" => table.rows = entry.items().iter().map(Dimension::read).collect::<Result<_>>()?,
-                "columns" => table.columns = entry.items().iter().map(Dimension::read).collect::<Result<_>>()?,
-                "metrics" => table.metrics = entry.some_items()?.iter().map(Metric::read).collect::<Result<_>>()?,
-                "groups" => {
-                    let group = |group: &Node| Ok((group.key.clone(), values(group.some_items()?)));
-                    table.groups = entry.entries()?.iter().map(group).collect::<Result<_>>()?;
-                }
-                "relative_to" => {
-                    let setting: Params =
-                        entry.entries()?.iter().map(|term| (term.key.clone(), term.value())).collect();
-                    if setting.is_empty() {
-                        return Err(entry.expected("a setting such as {method: baseline}"));
-                    }
-                    table.relative_to = Some(setting);
-                }
-                "percent" => table.percent = entry.flag()?,
-                "precision" => table.precision = Some(read_precision(entry)?),
-                "spread" => {
-                    table.spread = entry.choice(&[("sd", Spread::Sd), ("ci", Spread::Ci), ("none", Spread::None)])?;
-                }
-                _ => return Err(entry.unknown_key(Self::KEYS)),
-            }
+            table.read_entry(entry, Self::KEYS)?;
         }
+        table.check()?;
+        Ok(table)
+    }
+
+    /// `valid` lists the keys of whatever is being read, for the message about any other.
+    pub(super) fn read_entry(&mut self, entry: &Node, valid: &[&str]) -> Result<()> {
+        match entry.key.as_str() {
+            key if !valid.contains(&key) => return Err(entry.unknown_key(valid)),
+            "caption" => self.caption = Some(entry.text()?),
+            "stage" => self.stages = entry.texts()?,
+            "where" => entry.items().iter().try_for_each(|item| self.read_where(item))?,
+            "rows" => self.rows = Dimension::read_all(entry)?,
+            "columns" => self.columns = Dimension::read_all(entry)?,
+            "metrics" => self.metrics = entry.some_items()?.iter().map(Metric::read).collect::<Result<_>>()?,
+            "groups" => {
+                let group = |group: &Node| Ok((group.key.clone(), values(group.some_items()?)));
+                self.groups = entry.entries()?.iter().map(group).collect::<Result<_>>()?;
+            }
+            "relative_to" => {
+                let setting: Params = entry.entries()?.iter().map(|term| (term.key.clone(), term.value())).collect();
+                if setting.is_empty() {
+                    return Err(entry.expected("a setting such as {method: baseline}"));
+                }
+                self.relative_to = Some(setting);
+            }
+            "compare" => {
+                let ways =
+                    [("difference", Compare::Difference), ("ratio", Compare::Ratio), ("change", Compare::Change)];
+                self.compare = entry.choice(&ways)?;
+            }
+            "best_of" => self.best_of = Some(BestOf::read(entry)?),
+            "published" => self.published = entry.texts()?,
+            "better" => self.better = Some(Better::read(entry)?),
+            "bold" => {
+                self.bold = entry.choice(&[("column", Bold::Column), ("row", Bold::Row), ("none", Bold::None)])?
+            }
+            "percent" => self.percent = entry.flag()?,
+            "precision" => self.precision = Some(read_precision(entry)?),
+            "spread" => {
+                self.spread = entry.choice(&[("sd", Spread::Sd), ("ci", Spread::Ci), ("none", Spread::None)])?;
+            }
+            _ => return Err(entry.unknown_key(valid)),
+        }
+        Ok(())
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
         let mut seen = Vec::new();
-        for (name, line) in table.dimensions().flat_map(|level| level.by.iter().map(|name| (name, level.line))) {
+        for (name, line) in self.dimensions().flat_map(|level| level.by.iter().map(|name| (name, level.line))) {
             if seen.contains(&name) {
                 refuse!(line, "`{name}` is among the rows and columns twice");
             }
             seen.push(name);
         }
-        Ok(table)
+        if let Some(tuned) = &self.best_of
+            && let Some(name) = tuned.over.iter().find(|name| seen.contains(name))
+        {
+            refuse!(tuned.line, "`{name}` is chosen by `best_of`, so it cannot also be a row or a column");
+        }
+        if self.compare != Compare::Difference && self.relative_to.is_none() {
+            refuse!(self.line, "`compare` needs `relative_to`, the setting to compare with");
+        }
+        Ok(())
     }
 
     fn read_where(&mut self, node: &Node) -> Result<()> {
@@ -145,7 +218,8 @@ impl TableSpec {
         let filtered = self.filters.iter().flat_map(|filter| &filter.terms).map(|(name, _)| name);
         let compared = self.relative_to.iter().flat_map(Params::keys);
         let tested = self.conditions.iter().flat_map(|test| test.names.iter().map(|name| (name, test.line)));
-        let others = filtered.chain(compared).map(|name| (name, self.line));
+        let tuned = self.best_of.iter().flat_map(|tuned| &tuned.over);
+        let others = filtered.chain(compared).chain(tuned).map(|name| (name, self.line));
         levels.chain(tested).chain(others).map(|(name, line)| (name.as_str(), line)).collect()
     }
 }
@@ -158,7 +232,11 @@ impl Dimension {
         Self { by: vec![name.to_owned()], ..Self::default() }
     }
 
-    fn read(node: &Node) -> Result<Self> {
+    pub(super) fn read_all(node: &Node) -> Result<Vec<Self>> {
+        node.items().iter().map(Self::read).collect()
+    }
+
+    pub(super) fn read(node: &Node) -> Result<Self> {
         if !node.is_map() {
             return Ok(Self { line: node.line, ..Self::named(&node.text()?) });
         }
@@ -173,7 +251,8 @@ impl Dimension {
                 }
                 "order" => level.order = values(entry.some_items()?),
                 "missing" => level.missing = Some(entry.text()?),
-                _ => return Err(entry.unknown_key(&["by", "title", "labels", "order", "missing"])),
+                "hide" => level.hide = entry.flag()?,
+                _ => return Err(entry.unknown_key(&["by", "title", "labels", "order", "missing", "hide"])),
             }
         }
         if level.by.is_empty() {
@@ -197,9 +276,7 @@ impl Metric {
             match entry.key.as_str() {
                 "name" => metric.name = entry.text()?,
                 "title" => metric.title = Some(entry.text()?),
-                "better" => {
-                    metric.better = Some(entry.choice(&[("higher", Better::Higher), ("lower", Better::Lower)])?)
-                }
+                "better" => metric.better = Some(Better::read(entry)?),
                 "percent" => metric.percent = Some(entry.flag()?),
                 "precision" => metric.precision = Some(read_precision(entry)?),
                 _ => return Err(entry.unknown_key(&["name", "title", "better", "percent", "precision"])),
@@ -209,6 +286,37 @@ impl Metric {
             refuse!(node.line, "say which metric this is, with `name`");
         }
         Ok(metric)
+    }
+}
+
+impl Better {
+    fn read(node: &Node) -> Result<Self> {
+        node.choice(&[("higher", Self::Higher), ("lower", Self::Lower)])
+    }
+
+    pub fn prefers(self, value: f64, other: f64) -> bool {
+        match self {
+            Self::Higher => value > other,
+            Self::Lower => value < other,
+        }
+    }
+}
+
+impl BestOf {
+    fn read(node: &Node) -> Result<Self> {
+        let (mut over, mut by, mut better) = (Vec::new(), None, None);
+        for entry in node.entries()? {
+            match entry.key.as_str() {
+                "over" => over = entry.texts()?,
+                "by" => by = Some(entry.text()?),
+                "better" => better = Some(Better::read(entry)?),
+                _ => return Err(entry.unknown_key(&["over", "by", "better"])),
+            }
+        }
+        match (by, better) {
+            (Some(by), Some(better)) if !over.is_empty() => Ok(Self { line: node.line, over, by, better }),
+            _ => refuse!(node.line, "`best_of` needs all of {{over: PARAMETERS, by: METRIC, better: higher or lower}}"),
+        }
     }
 }
 

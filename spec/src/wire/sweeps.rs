@@ -20,7 +20,11 @@ pub struct Submission {
     pub fresh: bool,
     /// One for each of the plan's file requests, in their order.
     pub snapshots: Vec<Snapshot>,
+    pub attachments: Attachments,
 }
+
+/// The text of each file of published figures, by the path that the sweep file gives.
+pub type Attachments = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Receipt {
@@ -58,6 +62,13 @@ pub struct PreviewJob {
     pub inputs: Vec<JobId>,
 }
 
+/// A job to run by hand.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SoleWork {
+    pub work: super::Work,
+    pub resources: crate::resources::Resources,
+}
+
 pub type Counts = BTreeMap<JobState, usize>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -78,6 +89,8 @@ pub struct SweepStatus {
     pub seconds_left: Option<f64>,
     /// Why nothing is running although jobs are queued.
     pub blocked: Option<String>,
+    /// How many connected workers would take this sweep's jobs.
+    pub workers: usize,
     pub tables: Vec<String>,
 }
 
@@ -113,10 +126,29 @@ pub struct RunningJob {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
+pub struct RevisionQuery {
+    /// The latest if not given.
+    pub revision: Option<i64>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct JobQuery {
+    /// The latest if not given.
+    pub revision: Option<i64>,
     /// `--only` arguments, one to a line.
     pub only: String,
     pub state: Option<JobState>,
+    pub offset: usize,
+    pub limit: Option<usize>,
+}
+
+/// The jobs that a `cancel` or a `retry` is for.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Slice {
+    /// `--only` arguments. Without any, the whole sweep.
+    pub only: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -183,6 +215,8 @@ pub enum Format {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TableQuery {
+    /// The latest if not given.
+    pub revision: Option<i64>,
     /// All of the sweep's tables if not given.
     pub table: Option<String>,
     pub format: Format,
@@ -192,5 +226,11 @@ pub struct TableQuery {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Address {
     pub url: String,
+    pub token: String,
     pub pid: u32,
+}
+
+impl Address {
+    /// Only its owner may read it.
+    pub const FILE: &str = "address.json";
 }

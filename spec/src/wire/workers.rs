@@ -49,6 +49,23 @@ pub struct LeaseResponse {
     pub epoch: u64,
 }
 
+/// Which part of the artifact store a request is about.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Shelf {
+    /// A job's checkpoint is kept apart, so that it can be deleted as soon as the next one is in.
+    pub checkpoint_of: Option<JobId>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkQuery {
+    /// The `epoch` of the last response.
+    pub after: u64,
+    /// A worker with no room wants to hear only of revoked leases.
+    pub is_full: bool,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Assignment {
     pub lease: LeaseId,

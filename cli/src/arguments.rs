@@ -1,0 +1,251 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use sweepr_spec::job::JobState;
+use sweepr_spec::wire;
+
+/// Runs a grid of seeds, splits and methods, and gives back the paper's tables.
+#[derive(Parser)]
+#[command(name = "sweepr", version, max_term_width = 110)]
+pub struct Arguments {
+    #[command(flatten)]
+    pub place: Place,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Where the sweeps are")]
+pub struct Place {
+    /// The folder that holds sweepr.db and the artifacts
+    #[arg(long, global = true, env = "SWEEPR_HOME", default_value = ".sweepr", value_name = "FOLDER")]
+    pub home: PathBuf,
+    /// A remote coordinator, to use instead of the home folder; its token goes in SWEEPR_TOKEN
+    #[arg(long, global = true, env = "SWEEPR_URL")]
+    pub url: Option<String>,
+    /// A file that holds the token, instead of SWEEPR_TOKEN
+    #[arg(long, global = true, env = "SWEEPR_TOKEN_FILE", value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a sweep on this machine and print its tables
+    Run(Run),
+    /// List a sweep's jobs, and which are already done
+    Plan {
+        #[command(flatten)]
+        sweep: SweepFile,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Start a coordinator on the home folder
+    Serve(Serve),
+    /// Start a worker
+    Worker(Worker),
+    /// Hand a sweep to the coordinator
+    Submit {
+        #[command(flatten)]
+        sweep: SweepFile,
+        /// Follow it to its end and print its tables
+        #[arg(long)]
+        wait: bool,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Show where every sweep stands, or one sweep's jobs
+    Status(Status),
+    /// Print what jobs printed
+    Logs(Logs),
+    /// Print a sweep's tables
+    Table {
+        sweep: String,
+        /// One of its tables; all if not given
+        table: Option<String>,
+        /// An earlier revision of the sweep
+        #[arg(long)]
+        revision: Option<i64>,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Run a read-only query over jobs, results, curves and summary
+    Sql {
+        /// The query, or - to read it from stdin
+        #[arg(allow_hyphen_values = true)]
+        query: String,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Run one job in the foreground, for a debugger; nothing is stored
+    Exec {
+        #[command(flatten)]
+        sweep: SweepFile,
+        #[command(flatten)]
+        devices: Devices,
+    },
+    /// List jobs' files, or copy them out
+    Artifacts {
+        #[command(flatten)]
+        slice: Slice,
+        /// Copy them here, with a folder for each job if there are several
+        #[arg(long, short, value_name = "FOLDER")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Give up a sweep's unfinished jobs, except those that another sweep needs
+    Cancel(Slice),
+    /// Queue a sweep's failed and cancelled jobs again, and what was skipped for them
+    Retry(Slice),
+    #[command(hide = true)]
+    Reap { scratch: PathBuf },
+}
+
+#[derive(Args)]
+pub struct SweepFile {
+    /// The sweep's YAML file
+    pub file: PathBuf,
+    /// Override a parameter, or seeds, retries, timeout or resources.NAME
+    #[arg(long, value_name = "[STAGE.]KEY=VALUE", num_args = 1)]
+    pub set: Vec<String>,
+    #[command(flatten)]
+    pub only: Only,
+    /// Run again what would be reused, and what follows from it
+    #[arg(long)]
+    pub fresh: bool,
+}
+
+#[derive(Args)]
+pub struct Only {
+    /// Only the jobs with this value of a parameter, or of seed, stage or job; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub only: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Slice {
+    pub sweep: String,
+    #[command(flatten)]
+    pub only: Only,
+}
+
+#[derive(Args)]
+pub struct Devices {
+    /// How many CPUs jobs may use [default: all]
+    #[arg(long, value_name = "N")]
+    pub cpus: Option<u32>,
+    /// The GPUs that jobs may use, such as 0,1, or `none` [default: all that are visible]
+    #[arg(long, value_name = "LIST")]
+    pub gpus: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Machine {
+    #[command(flatten)]
+    pub devices: Devices,
+    /// How much memory jobs may ask for in all, such as 64GiB [default: no limit]
+    #[arg(long, value_name = "SIZE")]
+    pub memory: Option<bytesize::ByteSize>,
+    /// How long a job that is stopped has to save its checkpoint
+    #[arg(long, default_value = "20s", value_parser = humantime::parse_duration, value_name = "TIME")]
+    pub grace: Duration,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub sweep: SweepFile,
+    #[command(flatten)]
+    pub machine: Machine,
+    #[command(flatten)]
+    pub serve: Serve,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The address to listen on; 0.0.0.0:7979 lets other machines in [default: 127.0.0.1:7979, or any free port]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub listen: Option<String>,
+    /// How long a silent worker keeps its jobs
+    #[arg(long, default_value = "30s", value_parser = lease_term, value_name = "TIME")]
+    pub lease: Duration,
+}
+
+#[derive(Args)]
+pub struct Worker {
+    #[command(flatten)]
+    pub machine: Machine,
+    /// Where jobs run [default: work/ in the home folder]
+    #[arg(long, value_name = "FOLDER")]
+    pub dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Status {
+    pub sweep: Option<String>,
+    #[command(flatten)]
+    pub only: Only,
+    /// Only the jobs in this state
+    #[arg(long, requires = "sweep", value_parser = |text: &str| text.parse::<JobState>())]
+    pub state: Option<JobState>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Logs {
+    /// A sweep, or a job's id or the start of one
+    #[arg(value_name = "SWEEP|JOB")]
+    pub target: String,
+    #[command(flatten)]
+    pub only: Only,
+    /// Only the jobs in this state
+    #[arg(long, value_parser = |text: &str| text.parse::<JobState>())]
+    pub state: Option<JobState>,
+    /// An earlier attempt
+    #[arg(long, value_name = "N")]
+    pub attempt: Option<u32>,
+    /// Keep printing until the attempt ends
+    #[arg(long, short)]
+    pub follow: bool,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Output {
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Csv,
+    #[value(alias = "md")]
+    Markdown,
+    #[value(alias = "tex")]
+    Latex,
+}
+
+impl Output {
+    pub fn format(self) -> wire::Format {
+        match self.format {
+            Format::Text => wire::Format::Text,
+            Format::Json => wire::Format::Json,
+            Format::Csv => wire::Format::Csv,
+            Format::Markdown => wire::Format::Markdown,
+            Format::Latex => wire::Format::Latex,
+        }
+    }
+}
+
+fn lease_term(text: &str) -> Result<Duration, String> {
+    let term = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let is_sensible = (Duration::from_millis(500)..=Duration::from_secs(86_400)).contains(&term);
+    if is_sensible { Ok(term) } else { Err("a lease lasts from 500ms to 1day".to_owned()) }
+}

@@ -1,0 +1,44 @@
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use sweepr_spec::job::Program;
+use sweepr_spec::value;
+use sweepr_spec::wire::SoleWork;
+
+use crate::arguments::{Devices, Place, SweepFile};
+use crate::connection::{Connection, Need};
+use crate::machine;
+use crate::terminal::say;
+
+pub async fn exec(place: &Place, sweep: &SweepFile, devices: &Devices) -> Result<ExitCode> {
+    let draft = sweep.draft()?;
+    let run = async |Connection { client, .. }: &Connection| {
+        let SoleWork { work, resources } = client.sole_work(&draft.submission).await?;
+        let share = devices.capacity()?.place(&resources);
+        let share = share.with_context(|| {
+            format!("this machine does not fit {{{resources}}}; change it with --set resources.NAME=VALUE")
+        })?;
+        let trainer = matches!(work.spec.program, Program::Task { .. }).then(machine::trainer).transpose()?;
+        let scratch =
+            tempfile::Builder::new().prefix("sweepr-exec-").tempdir().context("cannot make a temporary folder")?;
+        say(format!("job {}: {}", work.job, value::describe(&work.spec.params)));
+        let run =
+            sweepr_worker::run_by_hand(client.clone(), &work, &share, trainer.as_ref(), scratch.path(), &draft.folder)
+                .await?;
+        Ok((run, scratch))
+    };
+    let (run, scratch) = place.with_client(Need::Preview, run).await?;
+
+    run.warnings.lines().for_each(say);
+    let last: IndexMap<_, _> = run.points.iter().map(|point| ((&point.metric, &point.labels), point.value.0)).collect();
+    for ((metric, labels), value) in last {
+        let labels: String = labels.iter().map(|(name, text)| format!(" {name}={text}")).collect();
+        say(format!("{metric}{labels}: {value}"));
+    }
+    if run.out.read_dir().is_ok_and(|mut files| files.next().is_some()) {
+        say(format!("its files are in {}", run.out.display()));
+        _ = scratch.keep();
+    }
+    Ok(run.status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
+}

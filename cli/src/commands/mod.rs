@@ -1,0 +1,66 @@
+//! One function for each command.
+
+mod artifacts;
+mod exec;
+mod inspect;
+mod plan;
+mod services;
+mod sweep;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use sweepr_client::Draft;
+use sweepr_report::render;
+use sweepr_spec::Value;
+use sweepr_spec::wire::{Format, JobQuery, Rows};
+
+use crate::arguments::{Command, Only, Place, SweepFile};
+use crate::terminal::print;
+
+pub async fn run(place: &Place, command: Command) -> Result<ExitCode> {
+    let done = match command {
+        Command::Run(arguments) => return sweep::run(place, arguments).await,
+        Command::Submit { sweep, wait, output } => return sweep::submit(place, &sweep, wait, output.format()).await,
+        Command::Exec { sweep, devices } => return exec::exec(place, &sweep, &devices).await,
+        Command::Plan { sweep, output } => plan::plan(place, &sweep, output.format()).await,
+        Command::Serve(arguments) => services::serve(place, &arguments).await,
+        Command::Worker(arguments) => services::worker(place, &arguments).await,
+        Command::Status(arguments) => inspect::status(place, &arguments).await,
+        Command::Logs(arguments) => inspect::logs(place, &arguments).await,
+        Command::Table { sweep, table, revision, output } => {
+            inspect::table(place, &sweep, table, revision, output.format()).await
+        }
+        Command::Sql { query, output } => inspect::sql(place, query, output.format()).await,
+        Command::Artifacts { slice, out, output } => {
+            artifacts::artifacts(place, &slice, out.as_deref(), output.format()).await
+        }
+        Command::Cancel(slice) => sweep::cancel(place, slice).await,
+        Command::Retry(slice) => sweep::retry(place, slice).await,
+        Command::Reap { .. } => Ok(()),
+    };
+    done.map(|()| ExitCode::SUCCESS)
+}
+
+impl SweepFile {
+    fn draft(&self) -> Result<Draft> {
+        Draft::read(&self.file, self.set.clone(), self.only.only.clone(), self.fresh, &sweepr_studies::tasks())
+    }
+}
+
+impl Only {
+    fn query(&self) -> JobQuery {
+        JobQuery { only: self.only.join("\n"), ..JobQuery::default() }
+    }
+}
+
+fn print_rows<const N: usize>(
+    columns: [&str; N],
+    rows: impl Iterator<Item = [Value; N]>,
+    format: Format,
+) -> Result<()> {
+    print(&render::rows(
+        &Rows { columns: columns.map(str::to_owned).to_vec(), rows: rows.map(Vec::from).collect() },
+        format,
+    ))
+}

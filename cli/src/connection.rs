@@ -1,0 +1,150 @@
+//! Every command speaks HTTP: to a remote coordinator, to the one that holds the home folder, or to one of its own.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use sweepr_client::{Client, Endpoint};
+use sweepr_coordinator::{Coordinator, Home, HomeLock, Options};
+use sweepr_spec::job::TOKEN_VARIABLE;
+
+use crate::arguments::{Place, Serve};
+
+const ANY_PORT: &str = "127.0.0.1:0";
+const USUAL_ADDRESS: &str = "127.0.0.1:7979";
+/// For a coordinator that is just starting or stopping.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    Read,
+    /// Reading, where a home folder that does not exist counts as empty.
+    Preview,
+    Change,
+    /// Writing, to a home folder that is made if need be.
+    Create,
+}
+
+pub struct Connection {
+    pub client: Client,
+    own: Option<Coordinator>,
+    _empty_home: Option<tempfile::TempDir>,
+}
+
+impl Place {
+    pub fn home(&self) -> Result<Home> {
+        Home::new(&self.home)
+    }
+
+    pub fn token(&self) -> Result<Option<String>> {
+        let token = match &self.token_file {
+            Some(path) => {
+                std::fs::read_to_string(path).with_context(|| format!("cannot read the token in {}", path.display()))?
+            }
+            None => std::env::var(TOKEN_VARIABLE).unwrap_or_default(),
+        };
+        let token = token.trim();
+        ensure!(
+            token.chars().all(|c| c.is_ascii_graphic()),
+            "a token may hold only ASCII letters, digits and punctuation"
+        );
+        Ok((!token.is_empty()).then(|| token.to_owned()))
+    }
+
+    pub fn remote(&self) -> Result<Option<Client>> {
+        let Some(url) = self.url.clone().filter(|url| !url.is_empty()) else { return Ok(None) };
+        let token =
+            self.token()?.with_context(|| format!("set {TOKEN_VARIABLE} to the token of the coordinator at {url}"))?;
+        Client::new(Endpoint::Fixed { url, token }).map(Some)
+    }
+
+    /// For whichever coordinator runs there, now or later.
+    pub fn client(&self) -> Result<Client> {
+        self.remote()?.map_or_else(|| Client::new(Endpoint::AddressFile(self.home()?.address_file())), Ok)
+    }
+
+    pub fn options(&self, serve: &Serve) -> Result<Options> {
+        let listen =
+            serve.listen.clone().map_or_else(|| vec![USUAL_ADDRESS.into(), ANY_PORT.into()], |given| vec![given]);
+        Ok(Options { listen, lease: serve.lease, token: self.token()?, tasks: sweepr_studies::tasks() })
+    }
+
+    /// The home folder's lock, or `None` once another process that holds it answers.
+    pub async fn lock_or_join(&self) -> Result<Option<HomeLock>> {
+        let (home, client, start) = (self.home()?, self.client()?, Instant::now());
+        loop {
+            if let Some(lock) = home.try_lock()? {
+                return Ok(Some(lock));
+            }
+            match client.health().await {
+                Ok(()) => return Ok(None),
+                Err(error) if start.elapsed() > PATIENCE => {
+                    bail!("another process holds {}, but: {error}", home.path().display())
+                }
+                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            }
+        }
+    }
+
+    /// Runs `work` with a client, and stops any coordinator that was started for it.
+    pub async fn with_client<T>(&self, need: Need, work: impl AsyncFnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let connection = self.connect(need).await?;
+        let outcome = work(&connection).await;
+        if let Some(coordinator) = connection.own {
+            coordinator.stop().await;
+        }
+        outcome
+    }
+
+    async fn connect(&self, need: Need) -> Result<Connection> {
+        let joined = || Ok(Connection { client: self.client()?, own: None, _empty_home: None });
+        if self.remote()?.is_some() {
+            return joined();
+        }
+        let home = self.home()?;
+        if !home.database().exists() && !home.is_held() && need != Need::Create {
+            let path = home.path().display();
+            ensure!(
+                need == Need::Preview,
+                "there are no sweeps in {path}; start one with `sweepr run FILE`, or set SWEEPR_HOME"
+            );
+            let empty = tempfile::tempdir()?;
+            let lock = Home::new(empty.path())?.try_lock()?.context("cannot lock a new folder")?;
+            return Connection::to(start_briefly(lock).await?, Some(empty));
+        }
+        if matches!(need, Need::Read | Need::Preview) {
+            if home.is_held() && self.client()?.health().await.is_ok() {
+                return joined();
+            }
+            if let Some(reader) = Coordinator::start_reading(&home, sweepr_studies::tasks()).await? {
+                return Connection::to(reader, None);
+            }
+        }
+        match self.lock_or_join().await? {
+            Some(lock) => Connection::to(start_briefly(lock).await?, None),
+            None => joined(),
+        }
+    }
+}
+
+async fn start_briefly(lock: HomeLock) -> Result<Coordinator> {
+    let options = Options {
+        listen: vec![ANY_PORT.into()],
+        lease: Duration::from_secs(3600),
+        token: None,
+        tasks: sweepr_studies::tasks(),
+    };
+    Coordinator::start(lock, options).await
+}
+
+impl Connection {
+    fn to(own: Coordinator, empty_home: Option<tempfile::TempDir>) -> Result<Self> {
+        let client =
+            Client::new(Endpoint::Fixed { url: own.address().url.clone(), token: own.address().token.clone() })?;
+        Ok(Self { client, own: Some(own), _empty_home: empty_home })
+    }
+
+    /// Whether a coordinator will still be running when this command has ended.
+    pub fn is_lasting(&self) -> bool {
+        self.own.is_none()
+    }
+}

@@ -1,0 +1,63 @@
+//! Results go to stdout, and everything else to stderr.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+/// 128 + SIGINT, as shells report it.
+pub const INTERRUPTED: u8 = 130;
+
+pub fn start_logging(is_service: bool) {
+    let filter = EnvFilter::try_from_env("SWEEPR_LOG")
+        .unwrap_or_else(|_| if is_service { "warn,sweepr=info" } else { "warn" }.into());
+    let format = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).log_internal_errors(false);
+    format.with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
+}
+
+/// A reader that has gone, such as `head`, is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the output"),
+    }
+}
+
+/// Unlike `eprintln!`, it does not bring a sweep down when the terminal has closed.
+pub fn say(message: impl AsRef<str>) {
+    _ = writeln!(io::stderr(), "{}", message.as_ref());
+}
+
+/// Cancelled by SIGINT or SIGTERM. A second Ctrl-C ends the process at once.
+pub fn interruption() -> Result<CancellationToken> {
+    let (mut interrupts, mut terminations) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let token = CancellationToken::new();
+    let trigger = token.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = interrupts.recv() => {}
+            _ = terminations.recv() => {}
+        }
+        trigger.cancel();
+        // `timeout` and `make` pass on a signal that the whole group has had already.
+        _ = tokio::time::timeout(std::time::Duration::from_millis(500), async {
+            while interrupts.recv().await.is_some() {}
+        })
+        .await;
+        interrupts.recv().await;
+        std::process::exit(INTERRUPTED.into());
+    });
+    Ok(token)
+}
+
+/// "45s", "3m 20s", "2h 05m".
+pub fn duration(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}

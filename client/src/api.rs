@@ -1,0 +1,99 @@
+//! One method for each route.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sweepr_spec::files::{Files, Snapshot};
+use sweepr_spec::ids::{Digest, JobId, LeaseId};
+use sweepr_spec::wire::{
+    Changed, JobQuery, JobView, LeaseRequest, LeaseResponse, LogPage, LogQuery, Preview, Receipt, Report,
+    RevisionQuery, Rows, Slice, SoleWork, SqlRequest, Submission, SweepStatus, TableQuery, WorkQuery,
+};
+
+use crate::http::{Client, Result, receive, send};
+
+/// For what a worker sends again if no answer comes.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+impl Client {
+    async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &impl Serialize) -> Result<T> {
+        receive(self.request(Method::GET, path)?.query(query)).await
+    }
+
+    async fn post<T: DeserializeOwned>(&self, path: &[&str], body: &impl Serialize) -> Result<T> {
+        receive(self.request(Method::POST, path)?.json(body)).await
+    }
+
+    pub async fn health(&self) -> Result<()> {
+        send(self.request(Method::GET, &["health"])?.timeout(Duration::from_secs(5))).await.map(drop)
+    }
+
+    pub async fn sweeps(&self) -> Result<Vec<SweepStatus>> {
+        self.get(&["sweeps"], &()).await
+    }
+
+    pub async fn status(&self, sweep: &str, revision: Option<i64>) -> Result<SweepStatus> {
+        self.get(&["sweeps", sweep], &RevisionQuery { revision }).await
+    }
+
+    pub async fn jobs(&self, sweep: &str, query: &JobQuery) -> Result<Vec<JobView>> {
+        self.get(&["sweeps", sweep, "jobs"], query).await
+    }
+
+    pub async fn tables(&self, sweep: &str, query: &TableQuery) -> Result<String> {
+        Ok(send(self.request(Method::GET, &["sweeps", sweep, "tables"])?.query(query)).await?.text().await?)
+    }
+
+    pub async fn preview(&self, submission: &Submission) -> Result<Preview> {
+        self.post(&["plans"], submission).await
+    }
+
+    pub async fn sole_work(&self, submission: &Submission) -> Result<SoleWork> {
+        self.post(&["plans", "work"], submission).await
+    }
+
+    /// Its files must have been uploaded.
+    pub async fn submit(&self, submission: &Submission) -> Result<Receipt> {
+        self.post(&["sweeps"], submission).await
+    }
+
+    pub async fn cancel(&self, sweep: &str, slice: &Slice) -> Result<Changed> {
+        self.post(&["sweeps", sweep, "cancel"], slice).await
+    }
+
+    pub async fn retry(&self, sweep: &str, slice: &Slice) -> Result<Changed> {
+        self.post(&["sweeps", sweep, "retry"], slice).await
+    }
+
+    /// `job` is an id or the start of one.
+    pub async fn log(&self, job: &str, query: &LogQuery) -> Result<LogPage> {
+        self.get(&["jobs", job, "log"], query).await
+    }
+
+    pub async fn artifacts(&self, job: JobId) -> Result<Files> {
+        self.get(&["jobs", &job.to_string(), "artifacts"], &()).await
+    }
+
+    pub async fn snapshot(&self, digest: Digest) -> Result<Snapshot> {
+        receive(self.request(Method::GET, &["snapshots", &digest.to_string()])?.timeout(PATIENCE)).await
+    }
+
+    pub async fn sql(&self, query: String) -> Result<Rows> {
+        self.post(&["sql"], &SqlRequest { query }).await
+    }
+
+    pub async fn lease(&self, request: &LeaseRequest, patience: Duration) -> Result<LeaseResponse> {
+        receive(self.request(Method::POST, &["leases"])?.json(request).timeout(patience)).await
+    }
+
+    pub async fn report(&self, lease: LeaseId, report: &Report) -> Result<()> {
+        let request = self.request(Method::POST, &["leases", &lease.to_string(), "reports"])?;
+        receive(request.json(report).timeout(PATIENCE)).await
+    }
+
+    pub async fn wait_for_work(&self, query: WorkQuery) -> Result<()> {
+        receive(self.request(Method::GET, &["work"])?.query(&query).timeout(PATIENCE)).await
+    }
+}

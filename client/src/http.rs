@@ -1,0 +1,122 @@
+//! Reaching the coordinator, and what can go wrong on the way.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
+use serde::de::DeserializeOwned;
+use sweepr_spec::wire::{API_PREFIX, Address, ErrorBody};
+
+#[derive(Clone)]
+pub enum Endpoint {
+    Fixed {
+        url: String,
+        token: String,
+    },
+    /// A home folder's address file. It is read for each request, so a coordinator that moves is followed.
+    AddressFile(PathBuf),
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    endpoint: Arc<Endpoint>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{message}")]
+    Refused { status: StatusCode, message: String },
+    /// On this side: a file that cannot be read or written, or content that is not what it should be.
+    #[error("{0:#}")]
+    Local(#[from] anyhow::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Whether the same request may work later.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Unreachable(_) => true,
+            Self::Refused { status, .. } => status.is_server_error(),
+            Self::Local(_) => false,
+        }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Refused { status: StatusCode::NOT_FOUND, .. })
+    }
+
+    pub fn is_stale_lease(&self) -> bool {
+        matches!(self, Self::Refused { status: StatusCode::CONFLICT, .. })
+    }
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        let place = error.url().map(|url| format!(" at {}", url.origin().ascii_serialization())).unwrap_or_default();
+        let error = anyhow::Error::new(error.without_url());
+        Self::Unreachable(format!("cannot reach the coordinator{place}: {}", error.root_cause()))
+    }
+}
+
+impl Client {
+    pub fn new(endpoint: Endpoint) -> anyhow::Result<Self> {
+        // A cluster's proxy leads out of it, not to the coordinator.
+        let mut builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        builder = builder.connect_timeout(Duration::from_secs(10)).tcp_keepalive(Duration::from_secs(15));
+        if !matches!(&endpoint, Endpoint::Fixed { url, .. } if url.starts_with("https:")) {
+            builder = builder.tls_certs_only([]);
+        }
+        Ok(Self { http: builder.build()?, endpoint: Arc::new(endpoint) })
+    }
+
+    fn address(&self) -> Result<(String, String)> {
+        match &*self.endpoint {
+            Endpoint::Fixed { url, token } => Ok((url.clone(), token.clone())),
+            Endpoint::AddressFile(path) => {
+                let address: Option<Address> =
+                    std::fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok());
+                let absent = || format!("no coordinator is running on {}", path.parent().unwrap_or(path).display());
+                address.map(|address| (address.url, address.token)).ok_or_else(|| Error::Unreachable(absent()))
+            }
+        }
+    }
+
+    pub(crate) fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder> {
+        let (base, token) = self.address()?;
+        let wrong = || anyhow::anyhow!("{base:?} is not a coordinator's URL, such as http://host:7979");
+        let with_scheme = if base.contains("://") { base.clone() } else { format!("http://{base}") };
+        let mut url =
+            Url::parse(&with_scheme).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(wrong)?;
+        url.set_query(None);
+        url.path_segments_mut()
+            .map_err(|()| wrong())?
+            .pop_if_empty()
+            .extend(API_PREFIX.split('/').skip(1))
+            .extend(path);
+        Ok(self.http.request(method, url).bearer_auth(token))
+    }
+}
+
+pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
+    let response = request.send().await?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let foreign =
+        format!("{} answered {status}; is it a sweepr coordinator?", response.url().origin().ascii_serialization());
+    let body: Option<ErrorBody> = serde_json::from_slice(&response.bytes().await?).ok();
+    Err(Error::Refused { status, message: body.map_or(foreign, |body| body.error) })
+}
+
+pub(crate) async fn receive<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+    let body = send(request).await?.bytes().await?;
+    let unreadable = |error| anyhow::anyhow!("cannot read the coordinator's answer ({error}); is it another version?");
+    Ok(serde_json::from_slice(&body).map_err(unreadable)?)
+}

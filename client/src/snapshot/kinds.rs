@@ -1,0 +1,123 @@
+//! Telling code from data and from outputs. A wrong "code" retrains for nothing, so the list is of what counts.
+
+use std::io::Read;
+use std::path::Path;
+
+use sweepr_spec::file::SweepFile;
+
+const SOURCE: &[&str] = &[
+    "bash",
+    "c",
+    "cc",
+    "cfg",
+    "conf",
+    "cpp",
+    "cu",
+    "cuh",
+    "cxx",
+    "f",
+    "f90",
+    "gin",
+    "go",
+    "h",
+    "hpp",
+    "hs",
+    "ini",
+    "j2",
+    "java",
+    "jinja",
+    "jinja2",
+    "jl",
+    "js",
+    "json5",
+    "jsonnet",
+    "kt",
+    "libsonnet",
+    "lua",
+    "m",
+    "mjs",
+    "mk",
+    "ml",
+    "pl",
+    "proto",
+    "pxd",
+    "py",
+    "pyi",
+    "pyx",
+    "r",
+    "rb",
+    "rs",
+    "scala",
+    "sh",
+    "sql",
+    "stan",
+    "toml",
+    "ts",
+    "zsh",
+];
+const SOURCE_NAMES: &[&str] = &["Makefile", "makefile", "CMakeLists.txt", "Cargo.lock", "go.mod", "go.sum"];
+/// Where training tools write, often with copies of their configuration.
+const OUTPUT_FOLDERS: &[&str] = &[
+    "__pycache__",
+    "checkpoints",
+    "lightning_logs",
+    "logs",
+    "mlruns",
+    "multirun",
+    "outputs",
+    "ray_results",
+    "results",
+    "runs",
+    "wandb",
+];
+/// Marks a folder that sweepr has filled with jobs' files.
+pub const OUTPUT_MARK: &str = ".sweepr-output";
+const LARGEST_CONFIGURATION: u64 = 1 << 20;
+
+pub fn is_code(path: &Path) -> bool {
+    let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+    match extension.as_deref() {
+        _ if SOURCE_NAMES.contains(&name(path)) => true,
+        Some("yaml" | "yml") => text(path).is_some_and(|text| !SweepFile::resembles(&text)),
+        // Configuration is an object, and all that sweepr prints as JSON is an array.
+        Some("json") => text(path).is_some_and(|text| text.trim_start().starts_with('{')),
+        Some(extension) => SOURCE.contains(&extension),
+        None => {
+            let mut start = [0; 2];
+            std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == b"#!"
+        }
+    }
+}
+
+pub fn is_output_folder(path: &Path) -> bool {
+    let is_package = || path.join("__init__.py").exists();
+    OUTPUT_FOLDERS.contains(&name(path)) && !is_package() || is_sweeprs(path)
+}
+
+pub fn is_sweeprs(path: &Path) -> bool {
+    [OUTPUT_MARK, "sweepr.db"].iter().any(|mark| path.join(mark).exists())
+}
+
+/// Installed packages and build products: they work only where they are.
+pub fn is_environment(path: &Path) -> bool {
+    name(path) == "node_modules"
+        || ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"].iter().any(|mark| path.join(mark).exists())
+}
+
+/// Whether something that a snapshot lacks may be reached through a link to the original folder. Code may not, or a
+/// job could run what was never submitted.
+pub fn may_be_linked(path: &Path) -> bool {
+    match path.is_dir() {
+        true => !matches!(name(path), ".git" | "__pycache__") && !is_sweeprs(path),
+        false => !is_code(path),
+    }
+}
+
+fn name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+fn text(path: &Path) -> Option<String> {
+    path.metadata().ok().filter(|metadata| metadata.len() <= LARGEST_CONFIGURATION)?;
+    sweepr_spec::text::decode(&std::fs::read(path).ok()?).ok()
+}

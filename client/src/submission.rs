@@ -1,0 +1,57 @@
+//! A sweep file with everything that it needs from this disk.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use sweepr_spec::ids::Digest;
+use sweepr_spec::plan::Plan;
+use sweepr_spec::task::Tasks;
+use sweepr_spec::wire::{Receipt, Shelf, Submission};
+use sweepr_spec::{SpecError, filter, limits, text};
+
+use crate::http::{Client, Result};
+use crate::snapshot::Camera;
+
+pub struct Draft {
+    pub submission: Submission,
+    /// The sweep file's.
+    pub folder: PathBuf,
+    pub uses_tasks: bool,
+    sources: BTreeMap<Digest, PathBuf>,
+}
+
+impl Draft {
+    /// Refuses a faulty sweep before anything is sent or stored.
+    pub fn read(path: &Path, set: Vec<String>, only: Vec<String>, fresh: bool, tasks: &Tasks) -> anyhow::Result<Self> {
+        let (name, source) = (path.display().to_string(), read_text(path)?);
+        let plan = Plan::new(&name, &source, &set, tasks)?;
+        filter::Selection::parse(&only)?;
+        let mut camera = Camera::new(path)?;
+        let snapshots = plan.requests.iter().map(|request| camera.take(request)).collect::<anyhow::Result<_>>();
+        let snapshots = snapshots.with_context(|| name.clone())?;
+        let attach = |(file, line): (&str, _)| match read_text(&camera.folder().join(file)) {
+            Ok(text) => Ok((file.to_owned(), text)),
+            Err(error) => Err(SpecError::at(line, format!("{error:#}")).in_file(&name)),
+        };
+        let attachments = plan.file.attachments().map(attach).collect::<std::result::Result<_, _>>()?;
+        let submission = Submission { path: name, source, set, only, fresh, snapshots, attachments };
+        let uses_tasks = plan.jobs.iter().any(|job| job.task().is_some());
+        Ok(Self { submission, folder: camera.folder().to_owned(), uses_tasks, sources: camera.sources })
+    }
+
+    pub async fn submit(&self, client: &Client) -> Result<Receipt> {
+        client.upload(Shelf::default(), &self.sources).await?;
+        client.submit(&self.submission).await
+    }
+}
+
+/// A file that a person wrote, from whatever editor.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let (mut bytes, limit) = (Vec::new(), limits::SWEEP_FILE_BYTES);
+    let read = std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() <= limit, "{} is over the limit of {} MiB", path.display(), limit >> 20);
+    Ok(text::decode(&bytes).map_err(|error| error.in_file(&path.display().to_string()))?)
+}

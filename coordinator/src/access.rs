@@ -1,0 +1,48 @@
+//! Who may do what. A job is a command, so whoever may write can run anything as the workers' user.
+
+use crate::error::{Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Open,
+    Read,
+    Write,
+}
+
+pub struct Tokens {
+    pub full: String,
+    /// Derived from the full one, so that it needs no storing and changes with it.
+    pub read_only: String,
+}
+
+pub fn random_token() -> String {
+    [uuid::Uuid::new_v4(), uuid::Uuid::new_v4()].map(|half| half.simple().to_string()[12..].to_owned()).concat()
+}
+
+impl Tokens {
+    pub fn new(full: String) -> Self {
+        let derived = blake3::Hash::from(blake3::derive_key("sweepr read-only token", full.as_bytes()));
+        Self { read_only: format!("ro-{}", &derived.to_hex()[..40]), full }
+    }
+
+    pub fn access_of(&self, token: Option<&str>) -> Access {
+        // Hashes compare in constant time.
+        let is =
+            |known: &str| token.is_some_and(|token| blake3::hash(token.as_bytes()) == blake3::hash(known.as_bytes()));
+        match (is(&self.full), is(&self.read_only)) {
+            (true, _) => Access::Write,
+            (_, true) => Access::Read,
+            _ => Access::Open,
+        }
+    }
+}
+
+impl Access {
+    pub fn allows(self, needed: Access) -> Result<()> {
+        match self {
+            _ if self >= needed => Ok(()),
+            Self::Read => Err(Error::Forbidden("this token is read-only".to_owned())),
+            _ => Err(Error::Unauthorised),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The HTTP API. Every route is declared with the access that it needs, so none can be left unguarded.
+
+mod blobs;
+mod extract;
+mod jobs;
+mod leases;
+mod sql;
+mod sweeps;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::handler::Handler;
+use axum::http::{Method, header};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use axum::routing::{MethodFilter, MethodRouter, on};
+use sweepr_spec::limits;
+use sweepr_spec::wire::API_PREFIX;
+
+use crate::App;
+use crate::access::Access;
+use crate::error::{Error, Result};
+
+type Shared = State<Arc<App>>;
+
+pub struct Route {
+    pub method: Method,
+    pub path: String,
+    pub access: Access,
+    pub summary: &'static str,
+    handler: MethodRouter<Arc<App>>,
+}
+
+impl Route {
+    fn new<H: Handler<T, Arc<App>>, T: 'static>(
+        method: Method,
+        path: &str,
+        access: Access,
+        summary: &'static str,
+        handler: H,
+    ) -> Self {
+        let filter = MethodFilter::try_from(method.clone()).unwrap_or(MethodFilter::GET);
+        Self { method, path: format!("{API_PREFIX}{path}"), access, summary, handler: on(filter, handler) }
+    }
+}
+
+pub fn routes() -> Vec<Route> {
+    let health = Route::new(Method::GET, "/health", Access::Open, "Whether the coordinator is up", || async { "ok\n" });
+    [vec![health], sweeps::routes(), jobs::routes(), sql::routes(), leases::routes(), blobs::routes()]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+pub fn router(app: Arc<App>) -> Router {
+    let mut router = Router::new();
+    for Route { path, access, handler, .. } in routes() {
+        router = router.route(&path, handler.route_layer(middleware::from_fn_with_state((app.clone(), access), guard)));
+    }
+    let unknown =
+        |request: Request| async move { Error::NotFound(format!("there is no route {}", request.uri().path())) };
+    router.fallback(unknown).layer(DefaultBodyLimit::max(limits::REQUEST_BYTES)).with_state(app)
+}
+
+async fn guard(State((app, needed)): State<(Arc<App>, Access)>, request: Request, next: Next) -> Result<Response> {
+    let authorisation = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let bearer = authorisation
+        .and_then(|value| value.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    app.tokens.access_of(bearer.map(|(_, token)| token.trim())).allows(needed)?;
+    Ok(next.run(request).await)
+}

@@ -1,0 +1,80 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::{Method, header};
+use axum::response::IntoResponse;
+use sweepr_spec::wire::{
+    Changed, Format, JobQuery, JobView, Preview, Receipt, RevisionQuery, Slice, SoleWork, Submission, SweepStatus,
+    TableQuery,
+};
+
+use super::extract::{Body, Path, Query};
+use super::{Route, Shared};
+use crate::access::Access::{Read, Write};
+use crate::error::Result;
+use crate::submission::Resolved;
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, "/sweeps", Read, "Every sweep's latest revision", list),
+        Route::new(Method::POST, "/sweeps", Write, "Submit a sweep, or a new revision of one", submit),
+        Route::new(Method::POST, "/plans", Read, "What a submission would do; nothing is stored", preview),
+        Route::new(Method::POST, "/plans/work", Read, "The one job that a submission picks, to run by hand", sole_work),
+        Route::new(Method::GET, "/sweeps/{sweep}", Read, "Where a sweep stands", status),
+        Route::new(Method::GET, "/sweeps/{sweep}/jobs", Read, "A sweep's jobs in the order of starting", jobs),
+        Route::new(Method::GET, "/sweeps/{sweep}/tables", Read, "A sweep's tables, rendered", tables),
+        Route::new(Method::POST, "/sweeps/{sweep}/cancel", Write, "Give up unfinished jobs", cancel),
+        Route::new(Method::POST, "/sweeps/{sweep}/retry", Write, "Run failed and cancelled jobs again", retry),
+    ]
+}
+
+async fn list(State(app): Shared) -> Result<Json<Vec<SweepStatus>>> {
+    app.statuses().await.map(Json)
+}
+
+async fn submit(State(app): Shared, Body(submission): Body<Submission>) -> Result<Json<Receipt>> {
+    app.submit(submission).await.map(Json)
+}
+
+async fn preview(State(app): Shared, Body(submission): Body<Submission>) -> Result<Json<Preview>> {
+    let mut db = app.read().await?;
+    Resolved::new(&mut db, &app.tasks, submission).await?.preview(&mut db).await.map(Json)
+}
+
+async fn sole_work(State(app): Shared, Body(submission): Body<Submission>) -> Result<Json<SoleWork>> {
+    let mut db = app.read().await?;
+    Resolved::new(&mut db, &app.tasks, submission).await?.sole_work(&mut db).await.map(Json)
+}
+
+async fn status(
+    State(app): Shared,
+    Path(sweep): Path<String>,
+    Query(query): Query<RevisionQuery>,
+) -> Result<Json<SweepStatus>> {
+    app.status(&sweep, query.revision).await.map(Json)
+}
+
+async fn jobs(
+    State(app): Shared,
+    Path(sweep): Path<String>,
+    Query(query): Query<JobQuery>,
+) -> Result<Json<Vec<JobView>>> {
+    app.jobs(&sweep, &query).await.map(Json)
+}
+
+async fn tables(
+    State(app): Shared,
+    Path(sweep): Path<String>,
+    Query(query): Query<TableQuery>,
+) -> Result<impl IntoResponse> {
+    let tables = app.tables(&sweep, query.revision, query.table).await?;
+    let kind = if query.format == Format::Json { "application/json" } else { "text/plain; charset=utf-8" };
+    Ok(([(header::CONTENT_TYPE, kind)], sweepr_report::render::tables(&tables, query.format)))
+}
+
+async fn cancel(State(app): Shared, Path(sweep): Path<String>, Body(slice): Body<Slice>) -> Result<Json<Changed>> {
+    Ok(Json(Changed { jobs: app.cancel(&sweep, &slice.only).await? }))
+}
+
+async fn retry(State(app): Shared, Path(sweep): Path<String>, Body(slice): Body<Slice>) -> Result<Json<Changed>> {
+    Ok(Json(Changed { jobs: app.retry(&sweep, &slice.only).await? }))
+}

@@ -1,0 +1,70 @@
+//! Answers to "why is this not running?"
+
+use sweepr_spec::ids::{JobId, RevisionId};
+use sweepr_spec::job::JobState;
+use sweepr_spec::text::count;
+use sweepr_spec::wire::WorkerInfo;
+
+use super::queues::{can_run, has_task, serves};
+use super::{Scheduler, Shape, is_broken};
+
+impl Scheduler {
+    pub fn workers_for(&self, revision: RevisionId) -> impl Iterator<Item = &WorkerInfo> {
+        self.workers()
+            .filter(move |worker| worker.takes_jobs && serves(&worker.info, revision))
+            .map(|worker| &worker.info)
+    }
+
+    pub fn explain(&self, id: JobId) -> Option<String> {
+        let job = self.jobs.get(&id)?;
+        match job.record.state {
+            JobState::Waiting => Some(format!("needs {} to finish", count(job.inputs.len(), "job"))),
+            JobState::Skipped => Some(format!("needs job {}, which failed", self.first_failure(id))),
+            JobState::Queued => {
+                let obstacles: Option<Vec<String>> =
+                    job.wants.iter().map(|want| self.obstacle(want.revision, &want.shape)).collect();
+                obstacles
+                    .and_then(|mut obstacles| obstacles.pop())
+                    .or(Some("waits for a worker to have room".to_owned()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Why none of the revision's queued jobs can start, however long it waits.
+    pub fn blockage(&self, revision: RevisionId) -> Option<String> {
+        let obstacles: Option<Vec<String>> =
+            self.queues.shapes(revision).map(|shape| self.obstacle(revision, shape)).collect();
+        obstacles?.into_iter().next()
+    }
+
+    fn obstacle(&self, revision: RevisionId, shape: &Shape) -> Option<String> {
+        let workers = || self.workers_for(revision);
+        if workers().any(|worker| can_run(worker, shape)) {
+            return None;
+        }
+        Some(match &shape.task {
+            _ if workers().next().is_none() => "no worker is connected; start one with `sweepr worker`".to_owned(),
+            Some((name, version)) if !workers().any(|worker| has_task(worker, shape)) => {
+                format!(
+                    "no worker has version {version} of the built-in task {name}, which needs sweepr-train and libtorch"
+                )
+            }
+            _ => {
+                let most = |amount: fn(&WorkerInfo) -> usize| workers().map(amount).max().unwrap_or(0);
+                let (cpus, gpus) =
+                    (most(|worker| worker.capacity.cpus as usize), most(|worker| worker.capacity.gpus.len()));
+                let largest = format!("{} and {}", count(cpus, "CPU"), count(gpus, "GPU"));
+                format!("no worker fits {{{}}}; the largest has {largest}", shape.policy.resources)
+            }
+        })
+    }
+
+    fn first_failure(&self, mut id: JobId) -> JobId {
+        let is_cause = |input: &&JobId| self.jobs.get(input).is_some_and(|job| is_broken(job.record.state));
+        while let Some(input) = self.jobs.get(&id).and_then(|job| job.inputs.iter().find(is_cause)) {
+            id = *input;
+        }
+        id
+    }
+}

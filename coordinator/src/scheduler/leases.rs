@@ -1,0 +1,153 @@
+//! What workers say, and what happens when they fall silent.
+
+use sweepr_spec::ids::{LeaseId, WorkerId};
+use sweepr_spec::job::JobState;
+use sweepr_spec::limits;
+use sweepr_spec::resources::Capacity;
+use sweepr_spec::wire::{LeaseRequest, Outcome, Report, WorkerInfo};
+
+use super::{Ending, Lease, Pace, Scheduler, Time, Worker};
+
+#[derive(Debug)]
+pub enum Verdict {
+    /// Its contents are to be stored for this attempt.
+    Accepted(Lease),
+    Repeated,
+    /// The lease has ended, so the report changes nothing.
+    Stale,
+}
+
+impl Scheduler {
+    /// Renews the worker's leases and starts jobs on it. Returns the leases that it holds in vain.
+    pub fn on_lease_request(&mut self, request: &LeaseRequest, now: Time) -> Vec<LeaseId> {
+        let info = &request.worker;
+        if self.workers.get(&info.id).is_some_and(|known| known.sequence >= request.sequence) {
+            return Vec::new();
+        }
+        let worker =
+            Worker { info: info.clone(), seen: now, sequence: request.sequence, takes_jobs: request.free.is_some() };
+        self.workers.insert(info.id, worker);
+        if let Some(former) = info.replaces.filter(|former| *former != info.id) {
+            self.workers.shift_remove(&former);
+            self.end_leases_of(former, &[], Ending::Lost);
+        }
+        // It never got the answer that granted any others.
+        self.end_leases_of(info.id, &request.held, Ending::HandedBack);
+
+        let mut revoked = Vec::new();
+        for id in &request.held {
+            match self.leases.get_mut(id).filter(|lease| lease.worker == info.id) {
+                Some(lease) => lease.expires = now + self.term,
+                None => revoked.push(*id),
+            }
+        }
+        if let Some(free) = &request.free {
+            self.assign(info, free.clone(), now);
+        }
+        revoked
+    }
+
+    fn assign(&mut self, worker: &WorkerInfo, mut free: Capacity, now: Time) {
+        while let Some(turn) = self.queues.next(worker, &free) {
+            let Some(job) = self.jobs.get_mut(&turn.job) else { return };
+            job.record.attempts += 1;
+            free.take(&turn.share);
+            let lease = Lease {
+                id: LeaseId::random(),
+                job: turn.job,
+                attempt: job.record.attempts,
+                revision: turn.revision,
+                worker: worker.id,
+                host: worker.host.clone(),
+                share: turn.share,
+                sequence: 0,
+                progress: None,
+                expires: now + self.term,
+            };
+            self.set_state(turn.job, JobState::Running);
+            self.effects.started.push((lease.clone(), turn.shape));
+            self.open_lease(lease);
+        }
+    }
+
+    pub fn on_report(&mut self, id: LeaseId, report: &Report, now: Time) -> Verdict {
+        let Some(lease) = self.leases.get_mut(&id) else { return Verdict::Stale };
+        lease.expires = now + self.term;
+        if report.sequence <= lease.sequence {
+            return Verdict::Repeated;
+        }
+        lease.sequence = report.sequence;
+        if let Some(share) = report.progress {
+            lease.progress =
+                Some(Pace { first: lease.progress.map_or((now, share), |pace| pace.first), latest: (now, share) });
+        }
+        let lease = lease.clone();
+        if let Some(job) =
+            self.jobs.get_mut(&lease.job).filter(|job| report.checkpoint.is_some() && job.record.losses > 0)
+        {
+            job.record.losses = 0;
+            self.effects.changed.insert(lease.job, job.record.clone());
+        }
+        match &report.outcome {
+            Some(Outcome::Succeeded { .. }) => self.end_attempt(id, Ending::Succeeded),
+            Some(Outcome::Failed { error }) => self.end_attempt(id, Ending::Failed(error.clone())),
+            Some(Outcome::HandedBack) => self.end_attempt(id, Ending::HandedBack),
+            None => {}
+        }
+        Verdict::Accepted(lease)
+    }
+
+    pub fn on_tick(&mut self, now: Time) {
+        let expired: Vec<LeaseId> = self.leases().filter(|lease| lease.expires <= now).map(|lease| lease.id).collect();
+        expired.into_iter().for_each(|id| self.end_attempt(id, Ending::Lost));
+        self.workers.retain(|_, worker| worker.seen + self.term > now);
+    }
+
+    fn end_leases_of(&mut self, worker: WorkerId, except: &[LeaseId], ending: Ending) {
+        let is_ended = |lease: &&Lease| lease.worker == worker && !except.contains(&lease.id);
+        let ended: Vec<LeaseId> = self.leases().filter(is_ended).map(|lease| lease.id).collect();
+        ended.into_iter().for_each(|id| self.end_attempt(id, ending.clone()));
+    }
+
+    fn end_attempt(&mut self, id: LeaseId, ending: Ending) {
+        let Some(lease) = self.close_lease(id, ending.clone()) else { return };
+        let Some(job) = self.jobs.get_mut(&lease.job) else { return };
+        let retries = job.wants.iter().map(|want| want.shape.policy.retries).max().unwrap_or(0);
+        let record = &mut job.record;
+        let has_failed = match ending {
+            Ending::Succeeded => {
+                record.error = None;
+                return self.succeed(lease.job);
+            }
+            Ending::Failed(error) => {
+                (record.failures, record.error) = (record.failures + 1, Some(error));
+                record.failures > retries
+            }
+            Ending::Lost => {
+                record.losses += 1;
+                let is_fatal = record.losses >= limits::LOSSES_PER_JOB;
+                if is_fatal {
+                    let times = format!("{} times in a row, the last time on {}", record.losses, lease.host);
+                    record.error = Some(format!("its worker was lost {times}; the job may be bringing workers down"));
+                }
+                is_fatal
+            }
+            Ending::HandedBack | Ending::Cancelled => false,
+        };
+        if has_failed { self.fail(lease.job) } else { self.release(lease.job) }
+    }
+
+    pub(super) fn open_lease(&mut self, lease: Lease) {
+        self.jobs.entry(lease.job).and_modify(|job| job.lease = Some(lease.id));
+        self.queues.count_running(lease.revision, 1);
+        self.leases.insert(lease.id, lease);
+    }
+
+    pub(super) fn close_lease(&mut self, id: LeaseId, ending: Ending) -> Option<Lease> {
+        let lease = self.leases.swap_remove(&id)?;
+        self.jobs.entry(lease.job).and_modify(|job| job.lease = None);
+        self.queues.count_running(lease.revision, -1);
+        self.effects.ended.push((id, ending));
+        Some(lease)
+    }
+}

@@ -1,0 +1,98 @@
+//! The jobs that are ready, and whose turn it is.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use sweepr_spec::ids::{JobId, RevisionId};
+use sweepr_spec::resources::{Capacity, Gpus, Share};
+use sweepr_spec::wire::WorkerInfo;
+
+use super::{Shape, Want};
+
+/// One queue for each revision and shape, so that finding a job that fits never walks past those that do not.
+#[derive(Default)]
+pub struct Queues {
+    ready: BTreeMap<RevisionId, IndexMap<Arc<Shape>, BTreeMap<i64, JobId>>>,
+    running: HashMap<RevisionId, usize>,
+}
+
+pub struct Turn {
+    pub job: JobId,
+    pub revision: RevisionId,
+    pub shape: Arc<Shape>,
+    pub share: Share,
+}
+
+impl Queues {
+    pub fn push(&mut self, want: &Want, job: JobId) {
+        self.ready.entry(want.revision).or_default().entry(want.shape.clone()).or_default().insert(want.position, job);
+    }
+
+    pub fn remove(&mut self, want: &Want) {
+        let Some(shapes) = self.ready.get_mut(&want.revision) else { return };
+        let Some(queue) = shapes.get_mut(&want.shape) else { return };
+        queue.remove(&want.position);
+        if queue.is_empty() {
+            shapes.swap_remove(&want.shape);
+        }
+        if shapes.is_empty() {
+            self.ready.remove(&want.revision);
+        }
+    }
+
+    pub fn count_running(&mut self, revision: RevisionId, change: isize) {
+        let count = self.running.entry(revision).or_default();
+        *count = count.saturating_add_signed(change);
+    }
+
+    pub fn shapes(&self, revision: RevisionId) -> impl Iterator<Item = &Shape> {
+        self.ready.get(&revision).into_iter().flat_map(IndexMap::keys).map(Arc::as_ref)
+    }
+
+    #[cfg(test)]
+    pub fn entries(&self) -> impl Iterator<Item = (RevisionId, JobId)> {
+        self.ready.iter().flat_map(|(revision, shapes)| shapes.values().flatten().map(|(_, job)| (*revision, *job)))
+    }
+
+    /// The revision with the fewest running jobs goes first, and within it the earliest position.
+    pub fn next(&self, worker: &WorkerInfo, free: &Capacity) -> Option<Turn> {
+        let mut heads = Vec::new();
+        for (revision, shapes) in self.ready.iter().filter(|(revision, _)| serves(worker, **revision)) {
+            let running = self.running.get(revision).copied().unwrap_or(0);
+            for (shape, queue) in shapes.iter().filter(|(shape, _)| can_run(worker, shape)) {
+                heads.extend(
+                    queue.first_key_value().map(|(position, job)| ((running, *revision, *position), *job, shape)),
+                );
+            }
+        }
+        heads.sort_by_key(|(turn, ..)| *turn);
+
+        let mut free = free.clone();
+        for ((_, revision, _), job, shape) in heads {
+            let wanted = &shape.policy.resources;
+            if let Some(share) = free.place(wanted) {
+                return Some(Turn { job, revision, shape: shape.clone(), share });
+            }
+            // Later jobs may pass this one only on what it will not need, or small jobs would starve a large one.
+            free.take(&Share { cpus: wanted.cpus, memory_bytes: wanted.memory_bytes, ..Share::default() });
+            if wanted.gpus != Gpus::Thousandths(0) {
+                free.gpus.iter_mut().for_each(|gpu| gpu.thousandths = 0);
+            }
+        }
+        None
+    }
+}
+
+pub fn serves(worker: &WorkerInfo, revision: RevisionId) -> bool {
+    worker.only_revision.is_none_or(|only| only == revision)
+}
+
+pub fn has_task(worker: &WorkerInfo, shape: &Shape) -> bool {
+    shape.task.as_ref().is_none_or(|(name, version)| worker.tasks.get(name) == Some(version))
+}
+
+/// Whether the job would fit the worker if it were idle.
+pub fn can_run(worker: &WorkerInfo, shape: &Shape) -> bool {
+    has_task(worker, shape) && worker.capacity.place(&shape.policy.resources).is_some()
+}

@@ -1,0 +1,134 @@
+//! Starting and stopping.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::serve::ListenerExt;
+use sweepr_spec::task::Tasks;
+use sweepr_spec::wire::Address;
+use tokio::net::TcpListener;
+use tokio::sync::{Mutex, Semaphore};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::access::{Tokens, random_token};
+use crate::blobs::Blobs;
+use crate::writer::Writer;
+use crate::{App, Home, HomeLock, api, store};
+
+const QUERIES_AT_ONCE: usize = 4;
+
+#[derive(Clone)]
+pub struct Options {
+    /// The first of these that is free.
+    pub listen: Vec<String>,
+    pub lease: Duration,
+    /// Without one, the home folder's own is used.
+    pub token: Option<String>,
+    pub tasks: Tasks,
+}
+
+pub struct Coordinator {
+    app: Arc<App>,
+    address: Address,
+    server: JoinHandle<()>,
+    owner: Option<(JoinHandle<()>, HomeLock)>,
+}
+
+impl Coordinator {
+    pub async fn start(lock: HomeLock, options: Options) -> Result<Self> {
+        let home = lock.home().clone();
+        let listener = bind(&options.listen).await?;
+        let db = store::open_writer(&home.database()).await?;
+        Blobs::new(home.blobs()).prepare().with_context(|| format!("cannot write to {}", home.blobs().display()))?;
+        let token = options.token.map_or_else(|| lock.token(), Ok)?;
+        let (writer, writing) = Writer::start(db, options.lease).await?;
+        let mut coordinator = Self::serve(listener, home, token, options.tasks, Some(writer))?;
+        coordinator.owner = Some((writing, lock));
+        Ok(coordinator)
+    }
+
+    /// Serves a home folder to this process alone, without holding it. `None` if it needs migrating first.
+    pub async fn start_reading(home: &Home, tasks: Tasks) -> Result<Option<Self>> {
+        if !store::is_current(&home.database()).await? {
+            return Ok(None);
+        }
+        let listener = bind(&[SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).to_string()]).await?;
+        Self::serve(listener, home.clone(), random_token(), tasks, None).map(Some)
+    }
+
+    fn serve(listener: TcpListener, home: Home, token: String, tasks: Tasks, writer: Option<Writer>) -> Result<Self> {
+        let address = Address { url: url(listener.local_addr()?), token: token.clone(), pid: std::process::id() };
+        let app = Arc::new(App {
+            tokens: Tokens::new(token),
+            blobs: Blobs::new(home.blobs()),
+            readers: store::readers(&home.database()),
+            submitting: Mutex::new(()),
+            querying: Semaphore::new(QUERIES_AT_ONCE),
+            stopping: CancellationToken::new(),
+            home,
+            tasks,
+            writer,
+        });
+        let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
+        let server = axum::serve(listener, api::router(app.clone()))
+            .with_graceful_shutdown(app.stopping.clone().cancelled_owned());
+        // It returns no error: a failed `accept` is tried again.
+        let server = tokio::spawn(async { _ = server.await });
+        Ok(Self { app, address, server, owner: None })
+    }
+
+    /// Leaves its address in the home folder, for workers and other commands.
+    pub fn announce(&self) -> Result<()> {
+        self.owner.iter().try_for_each(|(_, lock)| lock.publish(&self.address))
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    pub fn read_only_token(&self) -> &str {
+        &self.app.tokens.read_only
+    }
+
+    /// Leases stay as they are: the next coordinator on this home folder takes them up.
+    pub async fn stop(mut self) {
+        const PATIENCE: Duration = Duration::from_secs(3);
+        self.app.stopping.cancel();
+        if tokio::time::timeout(PATIENCE, &mut self.server).await.is_err() {
+            self.server.abort();
+        }
+        // The writer closes last, so that it can fold the write-ahead log into the database.
+        _ = tokio::time::timeout(PATIENCE, self.app.readers.close()).await;
+        if let Some((writer, (writing, _lock))) = self.app.writer.as_ref().zip(self.owner) {
+            writer.stop().await;
+            _ = writing.await;
+        }
+    }
+}
+
+async fn bind(choices: &[String]) -> Result<TcpListener> {
+    let mut failure = anyhow::anyhow!("no address to listen on");
+    for choice in choices {
+        match TcpListener::bind(choice).await {
+            Ok(listener) => return Ok(listener),
+            Err(error) => {
+                failure = anyhow::anyhow!("cannot listen on {choice}: {error}; give another HOST:PORT with --listen")
+            }
+        }
+    }
+    Err(failure)
+}
+
+/// Other machines that share the home folder read this too, so "every interface" becomes this host's name.
+fn url(bound: SocketAddr) -> String {
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let resolves = || std::net::ToSocketAddrs::to_socket_addrs(&(host.as_str(), 0)).is_ok();
+    match bound.ip().is_unspecified() {
+        true if resolves() => format!("http://{host}:{}", bound.port()),
+        true => format!("http://{}:{}", Ipv4Addr::LOCALHOST, bound.port()),
+        false => format!("http://{bound}"),
+    }
+}

@@ -1,0 +1,115 @@
+//! Where a sweep stands, and how long it has to go.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use sweepr_report::stats::Summary;
+use sweepr_spec::ids::JobId;
+use sweepr_spec::job::JobState;
+use sweepr_spec::wire::{Counts, RunningJob, StageStatus, SweepStatus};
+
+use crate::App;
+use crate::error::Result;
+use crate::store::revisions::{self, Revision};
+use crate::store::{Db, attempts, results};
+
+/// What only a running coordinator knows.
+#[derive(Default)]
+struct Live {
+    /// Each running job's progress, and the seconds that it has left at its pace.
+    paces: HashMap<JobId, (f64, Option<f64>)>,
+    blockage: Option<String>,
+    workers: usize,
+}
+
+pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<SweepStatus> {
+    let (id, file) = (revision.id(), revision.file()?);
+    let live = app.inspect(move |scheduler, now| Live {
+        paces: scheduler
+            .leases()
+            .filter_map(|lease| Some((lease.job, lease.progress?)))
+            .map(|(job, pace)| (job, (pace.latest.1, pace.seconds_left(now))))
+            .collect(),
+        blockage: scheduler.blockage(id),
+        workers: scheduler.workers_for(id).count(),
+    });
+    let live = live.await?;
+
+    let mut stages: IndexMap<String, Counts> =
+        file.stages.iter().map(|stage| (stage.name.clone(), Counts::new())).collect();
+    let (mut counts, mut deferred) = (Counts::new(), 0);
+    for tally in revisions::tallies(db, id).await? {
+        if tally.is_deferred && tally.state != JobState::Succeeded {
+            deferred += tally.jobs;
+            continue;
+        }
+        *counts.entry(tally.state).or_default() += tally.jobs;
+        *stages.entry(tally.stage).or_default().entry(tally.state).or_default() += tally.jobs;
+    }
+    let has_pending = counts.keys().any(|state| state.is_pending());
+    let stages: Vec<StageStatus> = stages.into_iter().map(|(name, counts)| StageStatus { name, counts }).collect();
+
+    let running = |attempts::OpenAttempt { job, stage, label, host, seconds }| {
+        let progress = live.as_ref().and_then(|live| live.paces.get(&job)).map(|(progress, _)| *progress);
+        RunningJob { job, stage, label, host, seconds, progress }
+    };
+    let running: Vec<RunningJob> = attempts::open_for(db, id).await?.into_iter().map(running).collect();
+    let mut typical = HashMap::new();
+    for stage in stages.iter().filter(|_| !running.is_empty()) {
+        typical
+            .extend(results::typical_seconds(db, id, &stage.name).await?.map(|seconds| (stage.name.as_str(), seconds)));
+    }
+    let blocked = match &live {
+        None if has_pending => {
+            Some("no coordinator is running; start one with `sweepr run` or `sweepr serve`".to_owned())
+        }
+        Some(live) if running.is_empty() && counts.contains_key(&JobState::Queued) => live.blockage.clone(),
+        _ => None,
+    };
+    Ok(SweepStatus {
+        seconds_left: live.as_ref().and_then(|live| seconds_left(&stages, &running, typical, live)),
+        workers: live.map_or(0, |live| live.workers),
+        tables: file.tables.iter().map(|table| table.name.clone()).collect(),
+        name: revision.sweep,
+        revision: revision.number,
+        revision_id: id,
+        is_latest: revision.is_latest,
+        submitted_at: revision.submitted_at,
+        counts,
+        deferred,
+        stages,
+        running,
+        blocked,
+    })
+}
+
+/// The work left, shared among as many jobs as are running now.
+fn seconds_left<'a>(
+    stages: &'a [StageStatus],
+    running: &[RunningJob],
+    mut typical: HashMap<&'a str, f64>,
+    live: &Live,
+) -> Option<f64> {
+    let at_its_pace = |job: &RunningJob| live.paces.get(&job.job).and_then(|(_, left)| *left);
+    for stage in stages {
+        let projected = running
+            .iter()
+            .filter(|job| job.stage == stage.name)
+            .filter_map(|job| Some(job.seconds + at_its_pace(job)?));
+        if let Some(seconds) = Summary::of(projected).mean {
+            typical.entry(&stage.name).or_insert(seconds);
+        }
+    }
+    // A stage that has not started is guessed to be like the quickest one so far.
+    let fallback = typical.values().copied().reduce(f64::min)?;
+    let duration = |stage: &str| typical.get(stage).copied().unwrap_or(fallback);
+
+    let remaining = |job: &RunningJob| at_its_pace(job).unwrap_or((duration(&job.stage) - job.seconds).max(0.0));
+    let unstarted = |stage: &StageStatus| {
+        let jobs: usize =
+            [JobState::Waiting, JobState::Queued].iter().filter_map(|state| stage.counts.get(state)).sum();
+        jobs as f64 * duration(&stage.name)
+    };
+    let work: f64 = running.iter().map(remaining).chain(stages.iter().map(unstarted)).sum();
+    running.iter().map(remaining).reduce(f64::max).map(|longest| longest.max(work / running.len() as f64))
+}

@@ -1,0 +1,156 @@
+//! Attempts, and the logs and metrics that they report.
+
+use indexmap::IndexMap;
+use sweepr_spec::ids::{JobId, LeaseId, RevisionId};
+use sweepr_spec::metrics::{Labels, Point};
+use sweepr_spec::wire::{LogPage, LogQuery};
+
+use super::{Db, from_json, json};
+use crate::error::{Error, Result};
+use crate::scheduler::{Ending, Lease, Time};
+
+pub async fn start(db: &mut Db, lease: &Lease, device: &str) -> Result<()> {
+    let query = sqlx::query(
+        "INSERT INTO attempt (lease, job, number, revision, worker, host, device, share) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    );
+    let query = query.bind(lease.id.to_string()).bind(lease.job.to_string()).bind(lease.attempt).bind(lease.revision.0);
+    query
+        .bind(lease.worker.to_string())
+        .bind(&lease.host)
+        .bind(device)
+        .bind(json(&lease.share)?)
+        .execute(&mut *db)
+        .await?;
+    if lease.attempt > 1 {
+        // Without a checkpoint the job starts over, and what earlier attempts reported is void.
+        let sql = "DELETE FROM series WHERE job = ?1 AND (SELECT checkpoint FROM job WHERE id = ?1) IS NULL";
+        sqlx::query(sql).bind(lease.job.to_string()).execute(db).await?;
+    }
+    Ok(())
+}
+
+pub async fn end(db: &mut Db, lease: LeaseId, ending: &Ending) -> Result<()> {
+    let (name, error) = match ending {
+        Ending::Succeeded => ("succeeded", None),
+        Ending::Failed(error) => ("failed", Some(error)),
+        Ending::HandedBack => ("handed_back", None),
+        Ending::Lost => ("lost", None),
+        Ending::Cancelled => ("cancelled", None),
+    };
+    let sql = "UPDATE attempt SET ending = ?, error = ?, ended_at = strftime('%Y-%m-%dT%H:%M:%fZ') WHERE lease = ?";
+    sqlx::query(sql).bind(name).bind(error).bind(lease.to_string()).execute(db).await?;
+    Ok(())
+}
+
+pub async fn set_sequence(db: &mut Db, lease: &Lease) -> Result<()> {
+    let query = sqlx::query("UPDATE attempt SET sequence = ? WHERE lease = ?").bind(lease.sequence.cast_signed());
+    query.bind(lease.id.to_string()).execute(db).await?;
+    Ok(())
+}
+
+pub async fn open(db: &mut Db) -> Result<Vec<Lease>> {
+    type Row = (String, String, u32, i64, String, String, String, i64);
+    let sql = "SELECT lease, job, number, revision, worker, host, share, sequence FROM attempt WHERE ending IS NULL";
+    let lease = |(id, job, attempt, revision, worker, host, share, sequence): Row| {
+        Ok(Lease {
+            id: id.parse()?,
+            job: job.parse()?,
+            attempt,
+            revision: RevisionId(revision),
+            worker: worker.parse()?,
+            host,
+            share: from_json(&share)?,
+            sequence: sequence.cast_unsigned(),
+            progress: None,
+            expires: Time::ZERO,
+        })
+    };
+    sqlx::query_as(sql).fetch_all(db).await?.into_iter().map(lease).collect()
+}
+
+pub struct OpenAttempt {
+    pub job: JobId,
+    pub stage: String,
+    pub label: String,
+    pub host: String,
+    pub seconds: f64,
+}
+
+/// The oldest first.
+pub async fn open_for(db: &mut Db, revision: RevisionId) -> Result<Vec<OpenAttempt>> {
+    type Row = (String, String, String, String, f64);
+    let query = sqlx::query_as(
+        "SELECT attempt.job, stage, label, host, (julianday('now') - julianday(started_at)) * 86400
+         FROM attempt INDEXED BY open_attempt CROSS JOIN membership ON membership.job = attempt.job
+         WHERE ending IS NULL AND +membership.revision = ? AND demand = 'wanted' GROUP BY attempt.job ORDER BY attempt.id",
+    );
+    let attempt =
+        |(job, stage, label, host, seconds): Row| Ok(OpenAttempt { job: job.parse()?, stage, label, host, seconds });
+    query.bind(revision.0).fetch_all(db).await?.into_iter().map(attempt).collect()
+}
+
+pub async fn append_log(db: &mut Db, lease: LeaseId, text: &str) -> Result<()> {
+    let query = sqlx::query("INSERT INTO log (attempt, text) SELECT id, ? FROM attempt WHERE lease = ?");
+    query.bind(text).bind(lease.to_string()).execute(db).await?;
+    Ok(())
+}
+
+pub async fn log(db: &mut Db, job: JobId, query: &LogQuery) -> Result<LogPage> {
+    const CHUNKS_PER_PAGE: usize = 32;
+    let sql = "SELECT id, number, ending IS NOT NULL FROM attempt WHERE job = ?1 AND (?2 IS NULL OR number = ?2)
+               ORDER BY number DESC LIMIT 1";
+    let attempt: Option<(i64, u32, bool)> =
+        sqlx::query_as(sql).bind(job.to_string()).bind(query.attempt).fetch_optional(&mut *db).await?;
+    let (id, number, has_ended) = match (attempt, query.attempt) {
+        (Some(attempt), _) => attempt,
+        (None, Some(number)) => return Err(Error::NotFound(format!("job {job} has no attempt {number}"))),
+        (None, None) => return Ok(LogPage { attempt: None, text: String::new(), cursor: 0, complete: false }),
+    };
+    let page = sqlx::query_as("SELECT id, text FROM log WHERE attempt = ? AND id > ? ORDER BY id LIMIT ?");
+    let chunks: Vec<(i64, String)> = page.bind(id).bind(query.after).bind(CHUNKS_PER_PAGE as i64).fetch_all(db).await?;
+    Ok(LogPage {
+        attempt: Some(number),
+        cursor: chunks.last().map_or(query.after, |(id, _)| *id),
+        complete: has_ended && chunks.len() < CHUNKS_PER_PAGE,
+        text: chunks.into_iter().map(|(_, text)| text).collect(),
+    })
+}
+
+pub async fn add_points(db: &mut Db, lease: &Lease, points: &[Point]) -> Result<()> {
+    let mut by_series: IndexMap<(&str, &Labels), Vec<&Point>> = IndexMap::new();
+    points.iter().for_each(|point| by_series.entry((&point.metric, &point.labels)).or_default().push(point));
+    let job = lease.job.to_string();
+    for ((metric, labels), points) in by_series {
+        let labels = json(labels)?;
+        let curve: Vec<(f64, f64)> = points.iter().filter_map(|point| Some((point.step?, point.value.0))).collect();
+        if let Some((resumed_at, _)) = curve.first().filter(|_| lease.attempt > 1) {
+            // An earlier attempt may have got further than its checkpoint.
+            let query = sqlx::query(
+                "DELETE FROM point WHERE step >= ?
+                 AND series = (SELECT id FROM series WHERE job = ? AND metric = ? AND labels = ? AND attempt < ?)",
+            );
+            query.bind(resumed_at).bind(&job).bind(metric).bind(&labels).bind(lease.attempt).execute(&mut *db).await?;
+        }
+        let query = sqlx::query_scalar(
+            "INSERT INTO series (job, metric, labels, value, attempt) VALUES (?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET value = excluded.value, attempt = excluded.attempt RETURNING id",
+        );
+        let query = query.bind(&job).bind(metric).bind(&labels).bind(points.last().map(|point| point.value.0));
+        let series: i64 = query.bind(lease.attempt).fetch_one(&mut *db).await?;
+        insert_curve(db, series, &curve).await?;
+    }
+    Ok(())
+}
+
+/// Numbers are bound rather than passed as JSON, which has no infinity and which SQLite may round.
+async fn insert_curve(db: &mut Db, series: i64, mut curve: &[(f64, f64)]) -> Result<()> {
+    while !curve.is_empty() {
+        // Powers of two, so that a few prepared statements serve every length.
+        let (now, later) = curve.split_at(1 << curve.len().ilog2().min(9));
+        let mut insert = sqlx::QueryBuilder::new("INSERT OR REPLACE INTO point (series, step, value) ");
+        insert.push_values(now, |mut row, (step, value)| _ = row.push_bind(series).push_bind(*step).push_bind(*value));
+        insert.build().execute(&mut *db).await?;
+        curve = later;
+    }
+    Ok(())
+}

@@ -1,0 +1,165 @@
+//! The shared jobs: their specifications, their progress, and the snapshots that they run in.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use indexmap::IndexMap;
+use sweepr_spec::files::{Files, Snapshot};
+use sweepr_spec::ids::{Digest, JobId, RevisionId};
+use sweepr_spec::job::{JobSpec, Program};
+
+use super::{Db, for_rows, from_json, json};
+use crate::error::{Error, Result};
+use crate::scheduler::{Candidate, JobRecord, Shape, Want};
+use crate::submission::Resolved;
+
+/// One of the jobs that have a given key.
+pub struct Generation {
+    pub number: u32,
+    pub has_result: bool,
+}
+
+/// Oldest first.
+pub async fn generations(db: &mut Db, keys: &[Digest]) -> Result<HashMap<Digest, Vec<Generation>>> {
+    let query = sqlx::query_as(
+        "SELECT key, generation, state = 'succeeded' FROM job WHERE key IN (SELECT value FROM json_each(?))
+         ORDER BY generation",
+    );
+    let rows: Vec<(String, u32, bool)> = query.bind(json(keys)?).fetch_all(db).await?;
+    let mut found: HashMap<Digest, Vec<Generation>> = HashMap::new();
+    for (key, number, has_result) in rows {
+        found.entry(key.parse()?).or_default().push(Generation { number, has_result });
+    }
+    Ok(found)
+}
+
+/// Stores the submission's snapshots, and those of its jobs that are new.
+pub async fn insert(db: &mut Db, resolved: &Resolved) -> Result<()> {
+    for (digest, snapshot) in resolved.snapshots.iter().zip(&resolved.submission.snapshots) {
+        let query = sqlx::query("INSERT OR REPLACE INTO snapshot VALUES (?, ?)");
+        query.bind(digest.to_string()).bind(json(snapshot)?).execute(&mut *db).await?;
+    }
+    for new in resolved.new.chunks(4000) {
+        let (mut jobs, mut specifications, mut edges) = (Vec::new(), Vec::new(), Vec::new());
+        for &(index, key, generation) in new {
+            let (id, spec) = (resolved.ids[index], resolved.spec(index));
+            let (task, version) = match &spec.program {
+                Program::Task { name, version } => (Some(name.clone()), Some(*version)),
+                Program::Command(_) => (None, None),
+            };
+            jobs.push((id, key, generation));
+            specifications.push((id, task, version, spec.snapshot, json(&spec)?));
+            edges.extend(spec.inputs.iter().map(|input| (id, input.job)));
+        }
+        let sql =
+            "INSERT OR IGNORE INTO job (id, key, generation) SELECT value->>0, value->>1, value->>2 FROM json_each(?)";
+        for_rows(db, sql, jobs).await?;
+        let sql = "INSERT OR IGNORE INTO specification
+                   SELECT value->>0, value->>1, value->>2, value->>3, value->>4 FROM json_each(?)";
+        for_rows(db, sql, specifications).await?;
+        for_rows(db, "INSERT OR IGNORE INTO dependency SELECT value->>0, value->>1 FROM json_each(?)", edges).await?;
+    }
+    Ok(())
+}
+
+#[derive(sqlx::FromRow)]
+struct CandidateRow {
+    revision: i64,
+    position: i64,
+    job: String,
+    policy: String,
+    task: Option<String>,
+    task_version: Option<u32>,
+    state: String,
+    attempts: u32,
+    failures: u32,
+    losses: u32,
+    error: Option<String>,
+    inputs: Option<String>,
+}
+
+/// What the scheduler has to know of one revision, or of all.
+pub async fn candidates(db: &mut Db, revision: Option<RevisionId>) -> Result<Vec<Candidate>> {
+    let query = sqlx::query_as(
+        "SELECT membership.revision, position, membership.job, policy, task, task_version, job.state, attempts,
+             failures, losses, error,
+             (SELECT group_concat(input) FROM dependency
+              WHERE job = membership.job AND input NOT IN (SELECT job FROM result)) AS inputs
+         FROM membership
+         CROSS JOIN job ON job.id = membership.job
+         CROSS JOIN specification ON specification.job = membership.job
+         CROSS JOIN setting ON setting.id = membership.setting
+         WHERE membership.revision BETWEEN coalesce(?1, 0) AND coalesce(?1, 1 << 62)
+             AND demand = 'wanted' AND membership.state <> 'succeeded'
+         ORDER BY membership.revision, position",
+    );
+    let mut rows = query.bind(revision.map(|revision| revision.0)).fetch(db);
+    let (mut candidates, mut shapes) = (Vec::new(), HashMap::new());
+    while let Some(row) = rows.try_next().await? {
+        let CandidateRow { attempts, failures, losses, error, .. } = row;
+        let shape = match shapes.entry((row.policy, row.task.zip(row.task_version))) {
+            std::collections::hash_map::Entry::Occupied(known) => Arc::clone(known.get()),
+            std::collections::hash_map::Entry::Vacant(new) => {
+                let shape = Shape { policy: from_json(&new.key().0)?, task: new.key().1.clone() };
+                new.insert(Arc::new(shape)).clone()
+            }
+        };
+        let inputs = row.inputs.iter().flat_map(|inputs| inputs.split(',')).map(str::parse);
+        candidates.push(Candidate {
+            job: row.job.parse()?,
+            record: JobRecord { state: row.state.parse()?, attempts, failures, losses, error },
+            inputs: inputs.collect::<std::result::Result<_, _>>()?,
+            want: Want { revision: RevisionId(row.revision), position: row.position, shape },
+        });
+    }
+    Ok(candidates)
+}
+
+pub async fn update(db: &mut Db, records: &IndexMap<JobId, JobRecord>) -> Result<()> {
+    let sql = "UPDATE job SET state = new.value->>1, attempts = new.value->>2, failures = new.value->>3,
+                   losses = new.value->>4, error = new.value->>5,
+                   checkpoint = iif(new.value->>1 = 'succeeded', NULL, checkpoint)
+               FROM json_each(?) AS new WHERE job.id = new.value->>0";
+    let rows: Vec<_> =
+        records.iter().map(|(id, job)| (id, job.state, job.attempts, job.failures, job.losses, &job.error)).collect();
+    for_rows(db, sql, rows).await
+}
+
+pub async fn set_checkpoint(db: &mut Db, job: JobId, files: &Files) -> Result<()> {
+    let files = if files.is_empty() { None } else { Some(json(files)?) };
+    sqlx::query("UPDATE job SET checkpoint = ? WHERE id = ?").bind(files).bind(job.to_string()).execute(db).await?;
+    Ok(())
+}
+
+/// A job's specification, and its checkpoint.
+pub async fn specification(db: &mut Db, job: JobId) -> Result<(JobSpec, Files)> {
+    let query = sqlx::query_as("SELECT body, checkpoint FROM specification JOIN job ON job.id = job WHERE job = ?");
+    let row: Option<(String, Option<String>)> = query.bind(job.to_string()).fetch_optional(db).await?;
+    let (body, checkpoint) = row.ok_or_else(|| Error::NotFound(format!("there is no job {job}")))?;
+    Ok((from_json(&body)?, from_json(checkpoint.as_deref().unwrap_or("{}"))?))
+}
+
+/// Each job's number of attempts, and its last error.
+pub async fn histories(db: &mut Db, jobs: &[JobId]) -> Result<HashMap<JobId, (u32, Option<String>)>> {
+    let query = sqlx::query_as("SELECT id, attempts, error FROM job WHERE id IN (SELECT value FROM json_each(?))");
+    let rows: Vec<(String, u32, Option<String>)> = query.bind(json(jobs)?).fetch_all(db).await?;
+    rows.into_iter().map(|(id, attempts, error)| Ok((id.parse()?, (attempts, error)))).collect()
+}
+
+/// The job whose id starts with `prefix`.
+pub async fn find(db: &mut Db, prefix: &str) -> Result<JobId> {
+    let query = sqlx::query_scalar("SELECT id FROM job WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 2");
+    let found: Vec<String> = query.bind(prefix).fetch_all(db).await?;
+    match found.as_slice() {
+        [only] => Ok(only.parse()?),
+        [] => Err(Error::NotFound(format!("there is no job {prefix}"))),
+        _ => Err(Error::Invalid(format!("several jobs' ids start with {prefix}"))),
+    }
+}
+
+pub async fn snapshot(db: &mut Db, digest: Digest) -> Result<Snapshot> {
+    let query = sqlx::query_scalar("SELECT manifest FROM snapshot WHERE digest = ?").bind(digest.to_string());
+    let manifest: Option<String> = query.fetch_optional(db).await?;
+    from_json(&manifest.ok_or_else(|| Error::NotFound(format!("there is no snapshot {digest}")))?)
+}

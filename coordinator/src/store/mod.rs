@@ -1,0 +1,92 @@
+//! Every SQL statement. The writer runs those that change something, inside its transaction.
+
+pub mod attempts;
+pub mod jobs;
+pub mod results;
+pub mod revisions;
+pub mod user_sql;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use serde::Serialize;
+use sqlx::migrate::Migrator;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, SqlitePool};
+
+use crate::error::Result;
+
+pub type Db = sqlx::SqliteConnection;
+
+static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
+
+fn options(path: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(30)).disable_statement_logging()
+}
+
+pub fn reader_options(path: &Path) -> SqliteConnectOptions {
+    options(path).read_only(true).row_buffer_size(2000)
+}
+
+pub fn readers(path: &Path) -> SqlitePool {
+    SqlitePoolOptions::new().max_connections(8).test_before_acquire(false).connect_lazy_with(reader_options(path))
+}
+
+pub async fn open_writer(path: &Path) -> anyhow::Result<Db> {
+    if path.exists() {
+        is_current(path).await?;
+    }
+    let open = async {
+        let options = options(path).create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
+        let options = options.synchronous(SqliteSynchronous::Full).pragma("cache_size", "-32000").row_buffer_size(2000);
+        let mut db = options.pragma("journal_size_limit", "67108864").connect().await?;
+        MIGRATOR.run_direct(None, &mut db, false).await?;
+        anyhow::Ok(db)
+    };
+    open.await.with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// Whether the database needs no migration. One from a newer sweepr is refused before anything is written.
+pub async fn is_current(path: &Path) -> anyhow::Result<bool> {
+    let read = async {
+        let mut db = reader_options(path).connect().await?;
+        let tables: Vec<String> = sqlx::query_scalar("SELECT name FROM sqlite_master").fetch_all(&mut db).await?;
+        let version = match tables.iter().any(|name| name == "_sqlx_migrations") {
+            true => {
+                sqlx::query_scalar("SELECT coalesce(max(version), 0) FROM _sqlx_migrations").fetch_one(&mut db).await?
+            }
+            false => 0_i64,
+        };
+        sqlx::Connection::close(db).await?;
+        sqlx::Result::<i64>::Ok(version)
+    };
+    let found = read.await.map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
+    let known = MIGRATOR.iter().map(|migration| migration.version).max().unwrap_or(0);
+    if found > known {
+        bail!(
+            "{} has format {found}, from a newer sweepr; this one knows up to {known}, so upgrade it",
+            path.display()
+        );
+    }
+    Ok(found == known)
+}
+
+/// Runs a statement that reads its rows from `json_each(?1)`, a few thousand at a time.
+async fn for_rows<T: Serialize>(db: &mut Db, sql: &'static str, rows: impl IntoIterator<Item = T>) -> Result<()> {
+    let rows: Vec<T> = rows.into_iter().collect();
+    let chunks: Vec<String> = rows.chunks(4000).map(serde_json::to_string).collect::<serde_json::Result<_>>()?;
+    drop(rows);
+    for chunk in chunks {
+        sqlx::query(sql).bind(chunk).execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+fn json<T: Serialize + ?Sized>(value: &T) -> Result<String> {
+    Ok(serde_json::to_string(value)?)
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    Ok(serde_json::from_str(text)?)
+}

@@ -1,0 +1,109 @@
+//! Users' queries. A read-only connection would still let them attach files, copy the database or never end.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::TryStreamExt;
+use libsqlite3_sys as ffi;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{AssertSqlSafe, Column, ConnectOptions, Executor, Row, SqlSafeStr, Statement, TypeInfo, ValueRef};
+use sweepr_spec::metrics::Real;
+use sweepr_spec::wire::Rows;
+use sweepr_spec::{Value, limits};
+
+use super::Db;
+use crate::error::{Error, Result};
+
+const VALUE_BYTES: c_int = 16 << 20;
+
+pub async fn run(database: &Path, query: &str, time_limit: Duration) -> Result<Rows> {
+    if query.contains('\0') {
+        return Err(Error::Invalid("the query holds a NUL character".to_owned()));
+    }
+    let mut db = super::reader_options(database).row_buffer_size(8).connect().await?;
+    // When the client hangs up, this future is dropped with the marker, and the query stops.
+    let is_awaited = Arc::new(());
+    let (marker, deadline) = (Arc::downgrade(&is_awaited), Instant::now() + time_limit);
+    restrict(&mut db, move || marker.strong_count() > 0 && Instant::now() < deadline).await?;
+
+    let refusal = |error: sqlx::Error| {
+        let message = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned());
+        Error::Invalid(match message.as_str() {
+            "interrupted" => format!("the query was stopped at the limit of {} seconds", time_limit.as_secs()),
+            _ if message.contains("authoriz") || message.contains("readonly") => "only reading is allowed".to_owned(),
+            _ => message,
+        })
+    };
+    let sql = || AssertSqlSafe(query.to_owned()).into_sql_str();
+    let statement = db.prepare(sql()).await.map_err(refusal)?;
+    let columns: Vec<String> = statement.columns().iter().map(|column| column.name().to_owned()).collect();
+
+    let (mut rows, mut bytes, mut statements) = (Vec::new(), 0, 0);
+    let mut stream = db.fetch_many(sql());
+    while let Some(item) = stream.try_next().await.map_err(refusal)? {
+        if statements > 0 {
+            return Err(Error::Invalid("give one statement at a time".to_owned()));
+        }
+        let Some(row) = item.right() else {
+            statements += 1;
+            continue;
+        };
+        let values = (0..row.len()).map(|index| value(&row, index)).collect::<Result<Vec<Value>>>()?;
+        bytes += values.iter().map(|value| 32 + value.as_str().map_or(0, str::len)).sum::<usize>();
+        if rows.len() == limits::SQL_ROWS || bytes > limits::SQL_BYTES {
+            let limit = format!("{} rows or {} MiB", limits::SQL_ROWS, limits::SQL_BYTES >> 20);
+            return Err(Error::Invalid(format!(
+                "the answer is over the limit of {limit}; narrow it, or use `sweepr export`"
+            )));
+        }
+        rows.push(values);
+    }
+    if columns.is_empty() {
+        return Err(Error::Invalid("there is no query; try `SELECT * FROM summary`".to_owned()));
+    }
+    Ok(Rows { columns, rows })
+}
+
+fn value(row: &SqliteRow, index: usize) -> Result<Value> {
+    let raw = row.try_get_raw(index)?;
+    let bytes = || row.try_get_unchecked::<&[u8], _>(index);
+    Ok(match raw.type_info().name() {
+        _ if raw.is_null() => Value::Null,
+        "INTEGER" => row.try_get_unchecked::<i64, _>(index)?.into(),
+        "REAL" => Real(row.try_get_unchecked(index)?).into(),
+        "BLOB" => bytes()?.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
+        _ => String::from_utf8_lossy(bytes()?).into(),
+    })
+}
+
+async fn restrict(db: &mut Db, may_go_on: impl FnMut() -> bool + Send + 'static) -> Result<()> {
+    let mut handle = db.lock_handle().await?;
+    handle.set_progress_handler(1000, may_go_on);
+    let raw = handle.as_raw_handle().as_ptr();
+    // SAFETY: the handle is open and locked against sqlx's thread, and the callback needs no data of its own.
+    unsafe {
+        ffi::sqlite3_set_authorizer(raw, Some(authorise), std::ptr::null_mut());
+        ffi::sqlite3_limit(raw, ffi::SQLITE_LIMIT_LENGTH, VALUE_BYTES);
+        ffi::sqlite3_limit(raw, ffi::SQLITE_LIMIT_ATTACHED, 0);
+    }
+    Ok(())
+}
+
+unsafe extern "C" fn authorise(
+    _: *mut c_void,
+    action: c_int,
+    first: *const c_char,
+    _: *const c_char,
+    _: *const c_char,
+    _: *const c_char,
+) -> c_int {
+    // SAFETY: SQLite passes null, or a string that lives until this returns.
+    let subject = (!first.is_null()).then(|| unsafe { CStr::from_ptr(first) }.to_string_lossy().to_lowercase());
+    match (action, subject.as_deref()) {
+        (ffi::SQLITE_SELECT | ffi::SQLITE_READ | ffi::SQLITE_FUNCTION | ffi::SQLITE_RECURSIVE, _)
+        | (ffi::SQLITE_PRAGMA, Some("table_info" | "table_list" | "integrity_check")) => ffi::SQLITE_OK,
+        _ => ffi::SQLITE_DENY,
+    }
+}

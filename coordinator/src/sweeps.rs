@@ -1,0 +1,137 @@
+//! What users ask of a sweep, whichever page or route they ask through.
+
+use sweepr_report::table::{Table, automatic_specs};
+use sweepr_spec::error::unknown;
+use sweepr_spec::filter::Selection;
+use sweepr_spec::ids::JobId;
+use sweepr_spec::job::JobState;
+use sweepr_spec::wire::{JobQuery, JobView, Receipt, Submission, SweepStatus};
+
+use crate::App;
+use crate::error::{Error, Result};
+use crate::status::sweep_status;
+use crate::store::revisions::{self, Member, Revision};
+use crate::store::{Db, jobs, results};
+use crate::submission::Resolved;
+use crate::writer::Event;
+
+impl App {
+    pub async fn submit(&self, submission: Submission) -> Result<Receipt> {
+        // Which jobs a revision reuses depends on the revision before it.
+        let _turn = self.submitting.lock().await;
+        let resolved = Resolved::new(&mut *self.read().await?, &self.tasks, submission).await?;
+        for snapshot in &resolved.submission.snapshots {
+            self.blobs.require(&snapshot.files).await?;
+        }
+        self.writer()?.ask(|reply| Event::Submit(Box::new(resolved), reply)).await
+    }
+
+    pub async fn statuses(&self) -> Result<Vec<SweepStatus>> {
+        let (mut db, mut statuses) = (self.read().await?, Vec::new());
+        for revision in revisions::all_latest(&mut db).await? {
+            statuses.push(sweep_status(self, &mut db, revision).await?);
+        }
+        Ok(statuses)
+    }
+
+    pub async fn status(&self, sweep: &str, revision: Option<i64>) -> Result<SweepStatus> {
+        let mut db = self.read().await?;
+        let revision = revisions::find(&mut db, sweep, revision).await?;
+        sweep_status(self, &mut db, revision).await
+    }
+
+    pub async fn jobs(&self, sweep: &str, query: &JobQuery) -> Result<Vec<JobView>> {
+        let mut db = self.read().await?;
+        let revision = revisions::find(&mut db, sweep, query.revision).await?;
+        let only: Vec<String> = query.only.lines().map(str::to_owned).collect();
+        let members = pick(&mut db, &revision, &only, query.state).await?;
+        let members: Vec<Member> =
+            members.into_iter().skip(query.offset).take(query.limit.unwrap_or(usize::MAX)).collect();
+        self.views(&mut db, members).await
+    }
+
+    pub async fn views(&self, db: &mut Db, members: Vec<Member>) -> Result<Vec<JobView>> {
+        let ids: Vec<JobId> = members.iter().map(|member| member.job).collect();
+        let histories = jobs::histories(db, &ids).await?;
+        let reasons = self.inspect(move |scheduler, _| ids.iter().map(|id| scheduler.explain(*id)).collect::<Vec<_>>());
+        let mut reasons = reasons.await?.unwrap_or_default().into_iter();
+        let view = |Member { job, stage, label, params, state, is_deferred, .. }| {
+            let (attempts, error) = histories.get(&job).cloned().unwrap_or_default();
+            let reason = match (reasons.next().flatten(), state) {
+                (None, JobState::Waiting) if is_deferred => Some("left for later by --only".to_owned()),
+                (None, JobState::Skipped) => Some("needs a job that failed".to_owned()),
+                (_, JobState::Cancelled) => None,
+                (reason, _) => reason,
+            };
+            JobView {
+                job,
+                stage,
+                label,
+                params,
+                state,
+                attempts,
+                error: error.filter(|_| state == JobState::Failed),
+                reason,
+            }
+        };
+        Ok(members.into_iter().map(view).collect())
+    }
+
+    pub async fn cancel(&self, sweep: &str, only: &[String]) -> Result<usize> {
+        let mut db = self.read().await?;
+        let revision = revisions::find(&mut db, sweep, None).await?;
+        let jobs = match only {
+            [] => None,
+            _ => Some(pick(&mut db, &revision, only, None).await?.iter().map(|member| member.job).collect()),
+        };
+        self.writer()?.ask(|reply| Event::Cancel(revision.sweep, jobs, reply)).await
+    }
+
+    pub async fn retry(&self, sweep: &str, only: &[String]) -> Result<usize> {
+        let mut db = self.read().await?;
+        let revision = revisions::find(&mut db, sweep, None).await?;
+        let has_stopped = |member: &&Member| !member.state.is_pending() && member.state != JobState::Succeeded;
+        let jobs =
+            pick(&mut db, &revision, only, None).await?.iter().filter(has_stopped).map(|member| member.job).collect();
+        self.writer()?.ask(|reply| Event::Retry(revision.id(), jobs, reply)).await
+    }
+
+    /// The named table, or all of them.
+    pub async fn tables(&self, sweep: &str, revision: Option<i64>, name: Option<String>) -> Result<Vec<Table>> {
+        let mut db = self.read().await?;
+        let revision = revisions::find(&mut db, sweep, revision).await?;
+        let runs = results::runs(&mut db, revision.id()).await?;
+        drop(db);
+        let build = move || {
+            let (mut specs, attachments) = (revision.file()?.tables, revision.attachments()?);
+            if specs.is_empty() {
+                specs = automatic_specs(&runs);
+            }
+            if let Some(name) = name {
+                let absent = unknown("table", &name, specs.iter().map(|spec| &spec.name));
+                specs = vec![specs.into_iter().find(|spec| spec.name == name).ok_or(Error::NotFound(absent))?];
+            }
+            let table =
+                |spec| Ok(Table::build(spec, &runs, &attachments).map_err(|error| error.in_file(&revision.path))?);
+            specs.iter().map(table).collect()
+        };
+        tokio::task::spawn_blocking(build).await?
+    }
+}
+
+/// The members that `--only` arguments pick. Arguments that fit no job in any state are an error.
+pub async fn pick(db: &mut Db, revision: &Revision, only: &[String], state: Option<JobState>) -> Result<Vec<Member>> {
+    let selection = Selection::parse(only)?;
+    if selection.is_everything() {
+        return revisions::members(db, revision.id(), state).await;
+    }
+    let mut members = revisions::members(db, revision.id(), None).await?;
+    let is_picked = |member: &Member| selection.selects(&member.stage, member.job, &member.params);
+    if !members.iter().any(is_picked) {
+        return Err(Error::Invalid(
+            selection.explain_no_match(members.iter().map(|member| (member.stage.as_str(), &member.params))),
+        ));
+    }
+    members.retain(|member| is_picked(member) && state.is_none_or(|state| member.state == state));
+    Ok(members)
+}

@@ -1,0 +1,177 @@
+//! What each event does to the scheduler and to the database.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use sweepr_spec::files::Files;
+use sweepr_spec::ids::{JobId, LeaseId, RevisionId};
+use sweepr_spec::wire::{Assignment, LeaseRequest, LeaseResponse, Outcome, Receipt, Report, Work};
+
+use super::{Answer, Event, Reply, Reported, State};
+use crate::error::Result;
+use crate::scheduler::{Ending, Lease, Shape, Verdict};
+use crate::store::{attempts, jobs, results, revisions};
+use crate::submission::Resolved;
+
+fn answer<T: Send + 'static>(reply: Reply<T>, value: T) -> Answer {
+    // Whoever asked may have hung up, which changes nothing that was stored.
+    Box::new(move || _ = reply.send(value))
+}
+
+impl State {
+    pub(super) async fn handle(&mut self, event: Event, answers: &mut Vec<Answer>) -> Result<()> {
+        // The reply is kept among the answers even on failure, so that it is dropped only once the cause is known.
+        macro_rules! reply {
+            ($reply:expr, $work:expr) => {
+                match $work.await {
+                    Ok(value) => answers.push(answer($reply, value)),
+                    Err(error) => {
+                        answers.push(Box::new(move || drop($reply)));
+                        return Err(error);
+                    }
+                }
+            };
+        }
+        match event {
+            Event::Lease(request, reply) => reply!(reply, self.lease(&request)),
+            Event::Report(lease, report, reply) => reply!(reply, self.report(lease, &report)),
+            Event::Submit(resolved, reply) => reply!(reply, self.submit(*resolved)),
+            Event::Cancel(sweep, jobs, reply) => reply!(reply, self.cancel(&sweep, jobs)),
+            Event::Retry(revision, jobs, reply) => reply!(reply, self.retry(revision, &jobs)),
+            Event::RefreshStatistics(reply) => reply!(reply, self.refresh_statistics()),
+            Event::Inspect(look) => look(&self.scheduler, self.now),
+            Event::Stop => {}
+        }
+        Ok(())
+    }
+
+    async fn lease(&mut self, request: &LeaseRequest) -> Result<LeaseResponse> {
+        let revoked = self.scheduler.on_lease_request(request, self.now);
+        // Later events of this commit may bring work, so the worker is told of the epoch before it.
+        let epoch = self.epochs.changed - u64::from(self.in_transaction);
+        let mut assignments = Vec::new();
+        for (lease, shape) in self.store_effects().await? {
+            let (spec, checkpoint) = jobs::specification(&mut self.db, lease.job).await?;
+            let mut inputs: Vec<Files> = Vec::new();
+            for input in &spec.inputs {
+                inputs.push(results::artifacts(&mut self.db, input.job).await?.unwrap_or_default());
+            }
+            let (work, timeout_ms) = (Work { job: lease.job, spec, inputs }, shape.policy.timeout_ms);
+            assignments.push(Assignment {
+                lease: lease.id,
+                attempt: lease.attempt,
+                share: lease.share,
+                timeout_ms,
+                work,
+                checkpoint,
+            });
+        }
+        Ok(LeaseResponse { assignments, revoked, lease_ms: self.scheduler.term().as_millis() as u64, epoch })
+    }
+
+    async fn report(&mut self, id: LeaseId, report: &Report) -> Result<Reported> {
+        let lease = match self.scheduler.on_report(id, report, self.now) {
+            Verdict::Accepted(lease) => lease,
+            Verdict::Repeated => return Ok(Reported::Stored),
+            Verdict::Stale => return Ok(Reported::Stale),
+        };
+        let db = self.transaction().await?;
+        if report.outcome.is_none() {
+            attempts::set_sequence(db, &lease).await?;
+        }
+        if !report.log.is_empty() {
+            attempts::append_log(db, id, &report.log).await?;
+        }
+        attempts::add_points(db, &lease, &report.points).await?;
+        let mut reported = Reported::Stored;
+        if let Some(files) = &report.checkpoint {
+            let (_, former) = jobs::specification(db, lease.job).await?;
+            let kept: HashSet<_> = files.values().map(|file| file.digest).collect();
+            let unused = former.values().map(|file| file.digest).filter(|digest| !kept.contains(digest));
+            reported = Reported::Superseded(lease.job, Some(unused.collect()));
+            jobs::set_checkpoint(db, lease.job, files).await?;
+        }
+        self.store_effects().await?;
+        if let Some(Outcome::Succeeded { artifacts }) = &report.outcome {
+            results::insert(&mut self.db, &lease, artifacts).await?;
+            self.has_stale_statistics = true;
+            reported = Reported::Superseded(lease.job, None);
+        }
+        Ok(reported)
+    }
+
+    async fn submit(&mut self, resolved: Resolved) -> Result<Receipt> {
+        let db = self.transaction().await?;
+        jobs::insert(db, &resolved).await?;
+        let receipt = revisions::insert(db, &resolved).await?;
+        drop(resolved);
+        let superseded = revisions::superseded(db, &receipt.sweep, receipt.revision_id).await?;
+        let candidates = jobs::candidates(db, Some(receipt.revision_id)).await?;
+        let wanted: Vec<JobId> = candidates.iter().map(|candidate| candidate.job).collect();
+        // The new revision comes first, so that a job that both hold is not interrupted.
+        self.scheduler.want(candidates);
+        self.scheduler.retry(wanted);
+        self.withdraw(superseded);
+        self.store_effects().await?;
+        self.has_stale_statistics = true;
+        Ok(receipt)
+    }
+
+    async fn cancel(&mut self, sweep: &str, only: Option<Vec<JobId>>) -> Result<usize> {
+        let mut pending = revisions::pending(&mut self.db, sweep).await?;
+        if let Some(only) = only.map(HashSet::<JobId>::from_iter) {
+            pending.retain(|(_, job)| only.contains(job));
+        }
+        let count = self.withdraw(pending);
+        self.store_effects().await?;
+        Ok(count)
+    }
+
+    async fn retry(&mut self, revision: RevisionId, picked: &[JobId]) -> Result<usize> {
+        let db = self.transaction().await?;
+        let stopped = revisions::want_again(db, revision, picked).await?;
+        let candidates = jobs::candidates(db, Some(revision)).await?;
+        self.scheduler.want(candidates);
+        self.scheduler.retry(stopped.iter().copied());
+        self.store_effects().await?;
+        Ok(stopped.len())
+    }
+
+    /// Returns how many different jobs were given up.
+    fn withdraw(&mut self, memberships: Vec<(RevisionId, JobId)>) -> usize {
+        let mut by_revision: BTreeMap<RevisionId, Vec<JobId>> = BTreeMap::new();
+        memberships.into_iter().for_each(|(revision, job)| by_revision.entry(revision).or_default().push(job));
+        let withdrawn = by_revision.into_iter().flat_map(|(revision, jobs)| self.scheduler.withdraw(revision, jobs));
+        withdrawn.collect::<HashSet<JobId>>().len()
+    }
+
+    /// Returns the leases that were started.
+    pub(super) async fn store_effects(&mut self) -> Result<Vec<(Lease, Arc<Shape>)>> {
+        let effects = self.scheduler.take_effects();
+        if effects.changed.is_empty()
+            && effects.withdrawn.is_empty()
+            && effects.ended.is_empty()
+            && !effects.has_new_work
+        {
+            return Ok(Vec::new());
+        }
+        let devices: Vec<String> = effects.started.iter().map(|(lease, _)| self.scheduler.device_of(lease)).collect();
+        let db = self.transaction().await?;
+        revisions::withdraw(db, &effects.withdrawn).await?;
+        for (lease, ending) in &effects.ended {
+            attempts::end(db, *lease, ending).await?;
+        }
+        for ((lease, _), device) in effects.started.iter().zip(&devices) {
+            attempts::start(db, lease, device).await?;
+        }
+        jobs::update(db, &effects.changed).await?;
+
+        if effects.has_new_work {
+            self.epochs.queued = self.epochs.changed;
+        }
+        if effects.ended.iter().any(|(_, ending)| *ending == Ending::Cancelled) {
+            self.epochs.revoked = self.epochs.changed;
+        }
+        Ok(effects.started)
+    }
+}

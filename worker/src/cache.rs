@@ -1,0 +1,105 @@
+//! Code and inputs that this worker has fetched before.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use indexmap::IndexMap;
+use sweepr_spec::files::{FileEntry, Files, Snapshot, check_files};
+use sweepr_spec::ids::Digest;
+use sweepr_spec::wire::Shelf;
+use tokio::sync::Mutex;
+
+use crate::link::Link;
+
+const CAPACITY_BYTES: u64 = 16 << 30;
+/// A job gets its own copy of anything smaller.
+const LINKED_FROM_BYTES: u64 = 16 << 20;
+/// A snapshot's files never change, but a later submission may name another original folder.
+const SNAPSHOT_LIFE: Duration = Duration::from_secs(2);
+
+/// The file's time of change when it was fetched. A job that writes through a hard link alters that.
+type Stamp = Arc<Mutex<Option<SystemTime>>>;
+
+pub struct Cache {
+    folder: PathBuf,
+    contents: Mutex<Contents>,
+    snapshots: Mutex<HashMap<Digest, (Instant, Arc<Snapshot>)>>,
+}
+
+#[derive(Default)]
+struct Contents {
+    /// With their sizes, the oldest first.
+    files: IndexMap<Digest, (u64, Stamp)>,
+    total: u64,
+}
+
+impl Cache {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, contents: Mutex::default(), snapshots: Mutex::default() }
+    }
+
+    pub async fn snapshot(&self, link: &Link, digest: Digest) -> Result<Arc<Snapshot>> {
+        let mut snapshots = self.snapshots.lock().await;
+        snapshots.retain(|_, (fetched, _)| fetched.elapsed() < SNAPSHOT_LIFE);
+        if let Some((_, snapshot)) = snapshots.get(&digest) {
+            return Ok(snapshot.clone());
+        }
+        let snapshot = Arc::new(link.persist(|| link.client.snapshot(digest)).await?);
+        snapshot.check().map_err(anyhow::Error::msg)?;
+        snapshots.insert(digest, (Instant::now(), snapshot.clone()));
+        Ok(snapshot)
+    }
+
+    pub async fn write_out(&self, link: &Link, files: &Files, folder: &Path) -> Result<()> {
+        check_files(files).map_err(anyhow::Error::msg)?;
+        let files: Vec<(String, FileEntry)> = files.iter().map(|(name, entry)| (name.clone(), *entry)).collect();
+        let place = |(name, entry): (String, FileEntry)| async move {
+            self.place(link, entry, folder.join(&name)).await.with_context(|| format!("cannot fetch {name}"))
+        };
+        stream::iter(files).map(place).buffer_unordered(8).try_collect().await
+    }
+
+    async fn place(&self, link: &Link, entry: FileEntry, path: PathBuf) -> Result<()> {
+        let cached = self.folder.join(entry.digest.to_string());
+        let stamp = self.reserve(entry).await;
+        let mut stamp = stamp.lock().await;
+        let changed = || fs::metadata(&cached).ok().filter(|file| file.len() == entry.size)?.modified().ok();
+        if stamp.is_none() || *stamp != changed() {
+            link.persist(|| link.client.download(Shelf::default(), entry, &cached)).await?;
+            *stamp = changed();
+        }
+        let copy = move || {
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            if entry.size < LINKED_FROM_BYTES || fs::hard_link(&cached, &path).is_err() {
+                fs::copy(&cached, &path)?;
+            }
+            fs::set_permissions(&path, sweepr_client::permissions(entry))
+        };
+        Ok(tokio::task::spawn_blocking(copy).await??)
+    }
+
+    /// Makes room for the file if it is new.
+    async fn reserve(&self, entry: FileEntry) -> Stamp {
+        let Contents { files, total } = &mut *self.contents.lock().await;
+        if let Some((_, stamp)) = files.get(&entry.digest) {
+            return stamp.clone();
+        }
+        *total += entry.size;
+        if *total > CAPACITY_BYTES {
+            files.retain(|digest, (size, stamp)| {
+                let stays = *total <= CAPACITY_BYTES / 2 || Arc::strong_count(stamp) > 1;
+                if !stays {
+                    *total -= *size;
+                    _ = fs::remove_file(self.folder.join(digest.to_string()));
+                }
+                stays
+            });
+        }
+        files.entry(entry.digest).or_insert((entry.size, Stamp::default())).1.clone()
+    }
+}

@@ -1,0 +1,36 @@
+//! Riding out a restart of the coordinator, or a cut network.
+
+use std::time::{Duration, Instant};
+
+use sweepr_client::{Client, Result};
+use tokio_util::sync::CancellationToken;
+
+/// How long a worker that is stopping keeps trying to hand its jobs back.
+const PATIENCE_WHEN_STOPPING: Duration = Duration::from_secs(15);
+
+pub struct Link {
+    pub client: Client,
+    pub stopping: CancellationToken,
+}
+
+impl Link {
+    /// Repeats a request for as long as it fails in a way that may pass.
+    pub async fn persist<T, F: Future<Output = Result<T>>>(&self, request: impl Fn() -> F) -> Result<T> {
+        let (mut pause, mut stopping_since) = (Duration::from_millis(50), None);
+        loop {
+            match request().await {
+                Err(error) if error.is_transient() => {
+                    if self.stopping.is_cancelled()
+                        && stopping_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE_WHEN_STOPPING
+                    {
+                        return Err(error);
+                    }
+                    tracing::debug!("trying again: {error}");
+                }
+                answer => return answer,
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(2));
+        }
+    }
+}

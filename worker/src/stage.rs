@@ -1,0 +1,154 @@
+//! The worker's side of the job contract: a job's folder, and the command that runs in it.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use sweepr_client::snapshot::may_be_linked;
+use sweepr_spec::files::Snapshot;
+use sweepr_spec::job::{self, InputFolder, Program};
+use sweepr_spec::resources::Share;
+use sweepr_spec::wire::Work;
+use sweepr_spec::{Params, Value};
+use tokio::process::Command;
+
+use crate::cache::Cache;
+use crate::link::Link;
+use crate::trainer::{LIBRARY_PATH, Trainer};
+
+const THREAD_VARIABLES: [&str; 4] =
+    ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"];
+
+pub struct Stage {
+    pub folder: PathBuf,
+    /// The contract's variables.
+    variables: Vec<(&'static str, OsString)>,
+}
+
+impl Stage {
+    pub fn new(folder: PathBuf, attempt: u32, share: &Share) -> Self {
+        let path = |name: &str| folder.join(name).into_os_string();
+        let variables = vec![
+            (job::PARAMS_VARIABLE, path("params.json")),
+            (job::METRICS_VARIABLE, path("metrics.jsonl")),
+            (job::OUT_VARIABLE, path("out")),
+            (job::INPUTS_VARIABLE, path("inputs.json")),
+            (job::CHECKPOINT_VARIABLE, path("checkpoint")),
+            (job::ATTEMPT_VARIABLE, attempt.to_string().into()),
+            (job::CPUS_VARIABLE, share.cpus.to_string().into()),
+            (job::GPUS_VARIABLE, share.gpus.len().to_string().into()),
+        ];
+        Self { folder, variables }
+    }
+
+    pub fn metrics(&self) -> PathBuf {
+        self.folder.join("metrics.jsonl")
+    }
+
+    pub fn out(&self) -> PathBuf {
+        self.folder.join("out")
+    }
+
+    pub fn checkpoint(&self) -> PathBuf {
+        self.folder.join("checkpoint")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.folder.join("log")
+    }
+
+    /// Everything but the code and the checkpoint's files.
+    pub async fn set(&self, link: &Link, cache: &Cache, work: &Work) -> Result<()> {
+        let unwritable = || format!("cannot write in {}", self.folder.display());
+        [self.folder.clone(), self.out(), self.checkpoint()]
+            .iter()
+            .try_for_each(fs::create_dir_all)
+            .with_context(unwritable)?;
+        let mut inputs = Vec::new();
+        for (index, (input, files)) in work.spec.inputs.iter().zip(&work.inputs).enumerate() {
+            let dir = self.folder.join(format!("inputs/{index}"));
+            fs::create_dir_all(&dir).with_context(unwritable)?;
+            cache.write_out(link, files, &dir).await.with_context(|| format!("in the result of job {}", input.job))?;
+            inputs.push(InputFolder { stage: input.stage.clone(), params: input.params.clone(), dir });
+        }
+        let fill = |(name, value): (&String, &Value)| {
+            (name.clone(), value.as_str().map_or(value.clone(), |text| self.fill_in(text).into()))
+        };
+        let params: Params = work.spec.params.iter().map(fill).collect();
+        fs::write(self.folder.join("params.json"), serde_json::to_vec(&params)?).with_context(unwritable)?;
+        fs::write(self.folder.join("inputs.json"), serde_json::to_vec(&inputs)?).with_context(unwritable)?;
+        fs::write(self.metrics(), "").with_context(unwritable)
+    }
+
+    /// Writes the job's snapshot out, and returns where the job starts.
+    pub async fn set_code(&self, link: &Link, cache: &Cache, work: &Work) -> Result<PathBuf> {
+        let snapshot = match work.spec.snapshot {
+            Some(digest) => cache.snapshot(link, digest).await?,
+            None => Default::default(),
+        };
+        let root = self.folder.join("code");
+        let start = root.join(&snapshot.start);
+        fs::create_dir_all(&start).with_context(|| format!("cannot make {}", start.display()))?;
+        cache.write_out(link, &snapshot.files, &root).await?;
+        for path in snapshot.outside.keys().filter(|path| !path.contains(['*', '?', '[', '{'])) {
+            anyhow::ensure!(
+                Path::new(path).exists(),
+                "this worker has no {path}; data given by absolute path does not travel"
+            );
+        }
+        let linked = start.clone();
+        tokio::task::spawn_blocking(move || link_to_origin(&snapshot, &linked)).await?;
+        Ok(start)
+    }
+
+    pub fn command(&self, work: &Work, share: &Share, trainer: Option<&Trainer>, start: &Path) -> Result<Command> {
+        let mut command = match &work.spec.program {
+            Program::Command(words) => {
+                let mut words = words.iter().map(|word| self.fill_in(word));
+                let mut command = Command::new(words.next().context("the command is empty")?);
+                command.args(words);
+                command
+            }
+            Program::Task { name, version } => {
+                let trainer = trainer.context("this worker cannot run built-in tasks")?;
+                let mut command = Command::new(&trainer.program);
+                command.arg(name).arg(version.to_string()).env(LIBRARY_PATH, trainer.library_path());
+                command
+            }
+        };
+        command.current_dir(start).env("PWD", start).env_remove(job::TOKEN_VARIABLE).env("PYTHONUNBUFFERED", "1");
+        command
+            .envs(THREAD_VARIABLES.map(|name| (name, share.cpus.to_string())))
+            .env("CUDA_VISIBLE_DEVICES", share.gpus.join(","));
+        command
+            .envs(work.spec.env.iter().map(|(name, value)| (name, self.fill_in(value))))
+            .envs(self.variables.clone());
+        Ok(command)
+    }
+
+    /// `${SWEEPR_OUT}` and its like are known only here.
+    fn fill_in(&self, text: &str) -> String {
+        let variables = self.variables.iter().filter(|_| text.contains("${"));
+        variables.fold(text.to_owned(), |text, (name, value)| {
+            text.replace(&format!("${{{name}}}"), &value.to_string_lossy())
+        })
+    }
+}
+
+/// Lets a relative path such as ./data lead to the original folder, if this machine can see it.
+fn link_to_origin(snapshot: &Snapshot, start: &Path) {
+    let Some(origin) = snapshot.origin.as_ref().map(Path::new) else { return };
+    let inside = snapshot.files.keys().filter_map(|name| Path::new(name).strip_prefix(&snapshot.start).ok());
+    let folders: BTreeSet<&Path> = inside.flat_map(|name| name.ancestors().skip(1)).chain([Path::new("")]).collect();
+    for folder in folders {
+        for entry in fs::read_dir(origin.join(folder)).into_iter().flatten().flatten() {
+            let link = start.join(folder).join(entry.file_name());
+            if !link.exists() && may_be_linked(&entry.path()) {
+                // Without it, the job fails as it would on a machine that cannot see the folder.
+                _ = std::os::unix::fs::symlink(entry.path(), link);
+            }
+        }
+    }
+}
