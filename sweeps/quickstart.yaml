@@ -27,7 +27,7 @@ stages:
 
 tables:
   accuracy:
-    caption: Exact-match accuracy of the single small models (%)
+    caption: Exact-match accuracy of the single small models
     stage: detect
     where: {method: single}
     rows: [{by: arch, title: Model, labels: {transformer: TM, gru: GRU}}]
@@ -36,7 +36,7 @@ tables:
     percent: true
 
   table1:
-    caption: OOD detection on SCAN by small models (%)
+    caption: OOD detection on SCAN by small models
     stage: detect
     where: {score: [avg_entropy, sum_nll]}
     rows:

@@ -17,7 +17,8 @@ pub fn published_data() -> Option<PathBuf> {
     if folder.is_none() {
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
         // Written directly, since the test runner hides what `eprintln!` prints.
-        writeln!(std::io::stderr(), "SKIPPED {test}: SWEEPR_TEST_DATA names no folder of data sets").unwrap();
+        let note = format!("SKIPPED {test}: SWEEPR_TEST_DATA names no folder of data sets\n");
+        std::io::stderr().write_all(note.as_bytes()).unwrap();
     }
     folder
 }

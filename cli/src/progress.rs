@@ -7,10 +7,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use sweepr_client::Client;
 use sweepr_report::render::printable;
 use sweepr_spec::job::JobState;
-use sweepr_spec::text::{count, shorten};
+use sweepr_spec::text::{count, duration, shorten};
 use sweepr_spec::wire::{Receipt, SweepStatus};
 
-use crate::terminal::{duration, say};
+use crate::terminal::say;
 
 const RUNNING_SHOWN: usize = 8;
 const LOG_EVERY: Duration = Duration::from_secs(30);
@@ -104,6 +104,6 @@ pub fn summary(status: &SweepStatus) -> String {
         parts.extend(status.counts.get(&state).map(|jobs| format!("{jobs} {state}")));
     }
     parts.extend((status.deferred > 0).then(|| format!("{} left out by --only", status.deferred)));
-    parts.extend(status.seconds_left.map(|seconds| format!("about {} left", duration(seconds))));
+    parts.extend(status.estimate());
     parts.join(", ")
 }

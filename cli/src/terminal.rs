@@ -52,12 +52,3 @@ pub fn interruption() -> Result<CancellationToken> {
     });
     Ok(token)
 }
-
-/// "45s", "3m 20s", "2h 05m".
-pub fn duration(seconds: f64) -> String {
-    match seconds.round() as u64 {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
-    }
-}

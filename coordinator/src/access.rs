@@ -11,7 +11,6 @@ pub enum Access {
 
 pub struct Tokens {
     pub full: String,
-    /// Derived from the full one, so that it needs no storing and changes with it.
     pub read_only: String,
 }
 
@@ -19,10 +18,15 @@ pub fn random_token() -> String {
     [uuid::Uuid::new_v4(), uuid::Uuid::new_v4()].map(|half| half.simple().to_string()[12..].to_owned()).concat()
 }
 
+/// Derived from the full one, so that it needs no storing and changes with it.
+pub fn read_only_token(full: &str) -> String {
+    let derived = blake3::Hash::from(blake3::derive_key("sweepr read-only token", full.as_bytes()));
+    format!("ro-{}", &derived.to_hex()[..40])
+}
+
 impl Tokens {
     pub fn new(full: String) -> Self {
-        let derived = blake3::Hash::from(blake3::derive_key("sweepr read-only token", full.as_bytes()));
-        Self { read_only: format!("ro-{}", &derived.to_hex()[..40]), full }
+        Self { read_only: read_only_token(&full), full }
     }
 
     pub fn access_of(&self, token: Option<&str>) -> Access {

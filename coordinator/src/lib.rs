@@ -13,7 +13,7 @@ mod submission;
 mod sweeps;
 mod writer;
 
-pub use access::Access;
+pub use access::{Access, read_only_token};
 pub use api::{Route, routes};
 pub use home::{Home, HomeLock};
 pub use server::{Coordinator, Options};

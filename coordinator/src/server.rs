@@ -89,10 +89,6 @@ impl Coordinator {
         &self.address
     }
 
-    pub fn read_only_token(&self) -> &str {
-        &self.app.tokens.read_only
-    }
-
     /// Leases stay as they are: the next coordinator on this home folder takes them up.
     pub async fn stop(mut self) {
         const PATIENCE: Duration = Duration::from_secs(3);

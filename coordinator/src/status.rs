@@ -66,8 +66,10 @@ pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<
         Some(live) if running.is_empty() && counts.contains_key(&JobState::Queued) => live.blockage.clone(),
         _ => None,
     };
+    let (seconds_left, untimed) = live.as_ref().and_then(|live| estimate(&stages, &running, typical, live)).unzip();
     Ok(SweepStatus {
-        seconds_left: live.as_ref().and_then(|live| seconds_left(&stages, &running, typical, live)),
+        seconds_left,
+        untimed: untimed.unwrap_or(0),
         workers: live.map_or(0, |live| live.workers),
         tables: file.tables.iter().map(|table| table.name.clone()).collect(),
         name: revision.sweep,
@@ -83,13 +85,13 @@ pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<
     })
 }
 
-/// The work left, shared among as many jobs as are running now.
-fn seconds_left<'a>(
+/// The work left, shared among as many jobs as are running now, and the number of jobs whose time is unknown.
+fn estimate<'a>(
     stages: &'a [StageStatus],
     running: &[RunningJob],
     mut typical: HashMap<&'a str, f64>,
     live: &Live,
-) -> Option<f64> {
+) -> Option<(f64, usize)> {
     let at_its_pace = |job: &RunningJob| live.paces.get(&job.job).and_then(|(_, left)| *left);
     for stage in stages {
         let projected = running
@@ -100,16 +102,19 @@ fn seconds_left<'a>(
             typical.entry(&stage.name).or_insert(seconds);
         }
     }
-    // A stage that has not started is guessed to be like the quickest one so far.
-    let fallback = typical.values().copied().reduce(f64::min)?;
-    let duration = |stage: &str| typical.get(stage).copied().unwrap_or(fallback);
-
-    let remaining = |job: &RunningJob| at_its_pace(job).unwrap_or((duration(&job.stage) - job.seconds).max(0.0));
-    let unstarted = |stage: &StageStatus| {
-        let jobs: usize =
-            [JobState::Waiting, JobState::Queued].iter().filter_map(|state| stage.counts.get(state)).sum();
-        jobs as f64 * duration(&stage.name)
-    };
-    let work: f64 = running.iter().map(remaining).chain(stages.iter().map(unstarted)).sum();
-    running.iter().map(remaining).reduce(f64::max).map(|longest| longest.max(work / running.len() as f64))
+    if typical.is_empty() {
+        return None;
+    }
+    let remaining =
+        |job: &RunningJob| at_its_pace(job).or_else(|| Some((typical.get(job.stage.as_str())? - job.seconds).max(0.0)));
+    let (mut work, mut untimed) = (running.iter().filter_map(remaining).sum::<f64>(), 0);
+    for stage in stages {
+        let sum = |states: &[JobState]| states.iter().filter_map(|state| stage.counts.get(state)).sum::<usize>();
+        match typical.get(stage.name.as_str()) {
+            Some(seconds) => work += seconds * sum(&[JobState::Waiting, JobState::Queued]) as f64,
+            None => untimed += sum(&[JobState::Waiting, JobState::Queued, JobState::Running]),
+        }
+    }
+    let longest = running.iter().filter_map(remaining).fold(0.0, f64::max);
+    (!running.is_empty()).then(|| (longest.max(work / running.len() as f64), untimed))
 }

@@ -24,6 +24,15 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
+/// "45s", "3m 20s", "2h 05m".
+pub fn duration(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
 /// At most `chars` characters of `text`, with an ellipsis if some were cut.
 pub fn shorten(text: &str, chars: usize) -> String {
     match text.char_indices().nth(chars) {

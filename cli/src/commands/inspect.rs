@@ -13,7 +13,7 @@ use super::print_rows;
 use crate::arguments::{Logs, Place, Status};
 use crate::connection::{Connection, Need};
 use crate::progress::summary;
-use crate::terminal::{duration, print, say};
+use crate::terminal::{print, say};
 
 pub async fn status(place: &Place, arguments: &Status) -> Result<()> {
     let format = arguments.output.format();
@@ -47,8 +47,7 @@ fn print_sweeps(sweeps: &[SweepStatus], format: Format) -> Result<()> {
     }
     let row = |sweep: &SweepStatus| {
         let sum = |states: &[JobState]| states.iter().map(|state| sweep.count(*state)).sum::<usize>().into();
-        let note =
-            sweep.blocked.clone().or(sweep.seconds_left.map(|seconds| format!("about {} left", duration(seconds))));
+        let note = sweep.blocked.clone().or(sweep.estimate());
         let note = note.or((sweep.deferred > 0).then(|| format!("{} left out by --only", sweep.deferred)));
         [
             sweep.name.clone().into(),

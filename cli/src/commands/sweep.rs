@@ -9,14 +9,14 @@ use sweepr_client::{Client, Draft};
 use sweepr_coordinator::Coordinator;
 use sweepr_report::render::printable;
 use sweepr_spec::job::JobState;
-use sweepr_spec::text::count;
+use sweepr_spec::text::{count, duration};
 use sweepr_spec::wire::{self, Format, JobQuery, JobView, Receipt, SweepStatus, TableQuery};
 use tokio_util::sync::CancellationToken;
 
 use super::services;
 use crate::arguments::{Place, Run, Slice, SweepFile};
 use crate::connection::{Connection, Need};
-use crate::terminal::{INTERRUPTED, duration, interruption, print, say};
+use crate::terminal::{INTERRUPTED, interruption, print, say};
 use crate::{machine, progress};
 
 const CAUSES_SHOWN: usize = 5;

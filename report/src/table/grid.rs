@@ -213,6 +213,7 @@ fn summarise(spec: &TableSpec, gathered: &Gathered<'_>) -> Result<Cell, SpecErro
         jobs: jobs.into_iter().collect(),
         chosen: (!chosen.is_empty()).then(|| Vec::from_iter(chosen).join("; ")),
         published: published(gathered),
+        is_percent: percent,
         precision: metric.and_then(|metric| metric.precision).or(spec.precision).or(percent.then_some(1)),
         ..Cell::default()
     })

@@ -47,7 +47,7 @@ pub struct Heading {
 #[derive(Debug, Clone, Default)]
 pub struct Cell {
     pub metric: String,
-    /// Each seed that the sweep plans for this cell, with its value once there is one. In percent if the table is.
+    /// Each seed that the sweep plans for this cell, with its value once there is one.
     pub seeds: Vec<(Option<i64>, Option<f64>)>,
     pub summary: Summary,
     /// Every job that the cell draws on or waits for.
@@ -58,6 +58,7 @@ pub struct Cell {
     /// Against the best cell, with Holm's correction.
     pub p_value: Option<f64>,
     pub published: Option<Published>,
+    pub is_percent: bool,
     /// Digits after the point, if declared.
     pub precision: Option<usize>,
 }

@@ -17,6 +17,8 @@ pub struct Block {
     pub seeds: Option<Seeds>,
     /// `params`, `grid`, `zip` and a case's own values, in the file's order.
     pub axes: Vec<Axis>,
+    /// The names under `params`. In a case they follow from its other values, so labels leave them out.
+    pub details: Vec<String>,
     pub cases: Vec<Block>,
     pub exclude: Vec<Filter>,
     pub conditions: Vec<Expr>,
@@ -115,7 +117,11 @@ impl Block {
             "command" => self.run = Some(Run::Command(Command::read(entry)?)),
             "task" => self.run = Some(Run::Task { name: entry.text()?, line: entry.line }),
             "seeds" => self.seeds = Some(Seeds::read(entry)?),
-            "params" => self.read_axes(entry.entries()?, |param| Axis::fixed(param, place == Place::Case))?,
+            "params" => {
+                self.details
+                    .extend(entry.entries()?.iter().filter(|_| place == Place::Case).map(|param| param.key.clone()));
+                self.read_axes(entry.entries()?, |param| Axis::fixed(param, place == Place::Case))?
+            }
             "grid" => {
                 self.read_axes(entry.entries()?, |values| Axis::paired(std::slice::from_ref(values), values.line))?
             }

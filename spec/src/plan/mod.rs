@@ -47,6 +47,8 @@ pub struct PlannedJob {
     /// Indexes into the plan's jobs.
     pub inputs: Vec<usize>,
     pub origin: Arc<Origin>,
+    /// Whether its label is unique without the origin's `details`.
+    has_short_label: bool,
 }
 
 /// What the jobs from one choice of cases have in common.
@@ -56,6 +58,8 @@ pub struct Origin {
     pub policy: Policy,
     /// The parameters from `grid`, `zip` and `cases`.
     pub swept: Vec<String>,
+    /// Those among them that a case gives under `params`.
+    details: Vec<String>,
     /// Every parameter that the file sets, and the line.
     declared: Vec<(String, Line)>,
     /// Those derived from the seed. They differ between repeats of one setting.
@@ -85,6 +89,7 @@ impl Plan {
         let (mut jobs, requests) = planner.finish();
         checks::tables(&file, &jobs, tasks)?;
         order_seed_by_seed(&mut jobs);
+        shorten_labels(&mut jobs);
         Ok(Self { name, file, jobs, requests })
     }
 
@@ -146,7 +151,8 @@ impl PlannedJob {
 
     /// What tells the job from the others of its stage: `split=jump member=0 seed=1`.
     pub fn label(&self) -> String {
-        let names = self.origin.swept.iter().map(String::as_str).chain([SEED]);
+        let is_named = |name: &&String| !self.has_short_label || !self.origin.details.contains(name);
+        let names = self.origin.swept.iter().filter(is_named).map(String::as_str).chain([SEED]);
         value::describe(names.filter_map(|name| self.params.get_key_value(name)))
     }
 
@@ -167,6 +173,17 @@ fn natural_order(params: &Params) -> Vec<(String, Option<i64>, String)> {
     let mut entries: Vec<_> = params.iter().map(entry).collect();
     entries.sort();
     entries
+}
+
+fn shorten_labels(jobs: &mut [PlannedJob]) {
+    let has_details = |stage: &&mut [PlannedJob]| stage.iter().any(|job| !job.origin.details.is_empty());
+    for stage in jobs.chunk_by_mut(|a, b| a.stage == b.stage).filter(has_details) {
+        stage.iter_mut().for_each(|job| job.has_short_label = true);
+        let labels: Vec<String> = stage.iter().map(PlannedJob::label).collect();
+        let mut uses: HashMap<&str, usize> = HashMap::new();
+        labels.iter().for_each(|label| *uses.entry(label).or_default() += 1);
+        stage.iter_mut().zip(&labels).for_each(|(job, label)| job.has_short_label = uses[label.as_str()] == 1);
+    }
 }
 
 fn order_seed_by_seed(jobs: &mut [PlannedJob]) {

@@ -303,5 +303,6 @@ fn build_job(
     let request = FileRequest { code, data };
     let request = (request != FileRequest::default()).then(|| requests.insert_full(request).0);
     let spec = JobSpec { program, params: passed, env, snapshot: None, inputs: Vec::new() };
-    Ok(PlannedJob { stage, position: 0, params, spec, unread, request, inputs: Vec::new(), origin: origin.clone() })
+    let (position, inputs, has_short_label) = (0, Vec::new(), false);
+    Ok(PlannedJob { stage, position, params, spec, unread, request, inputs, origin: origin.clone(), has_short_label })
 }

@@ -110,7 +110,9 @@ impl<'a> Variant<'a> {
             }
         }
         origin.tags = self.blocks.iter().flat_map(|block| &block.tags).map(|(name, _)| name.clone()).collect();
+        origin.details = self.blocks.iter().flat_map(|block| &block.details).cloned().collect();
         if let Some(parent) = layers.parent {
+            origin.details.extend(parent.origin.details.iter().cloned());
             origin.tags.extend(parent.origin.tags.iter().cloned());
             origin.per_seed.clone_from(&parent.origin.per_seed);
         }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::files::Snapshot;
 use crate::ids::{JobId, RevisionId};
 use crate::job::JobState;
+use crate::text::{count, duration};
 use crate::value::{Params, Value};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -87,6 +88,8 @@ pub struct SweepStatus {
     pub running: Vec<RunningJob>,
     /// `None` until some job has shown how long it takes.
     pub seconds_left: Option<f64>,
+    /// Jobs that the estimate leaves out, since none of their stage has been timed.
+    pub untimed: usize,
     /// Why nothing is running although jobs are queued.
     pub blocked: Option<String>,
     /// How many connected workers would take this sweep's jobs.
@@ -101,6 +104,16 @@ impl SweepStatus {
 
     pub fn total(&self) -> usize {
         self.counts.values().sum()
+    }
+
+    /// "about 3m 20s left"
+    pub fn estimate(&self) -> Option<String> {
+        let untimed = if self.untimed > 0 {
+            format!(", and {} not yet timed", count(self.untimed, "job"))
+        } else {
+            String::new()
+        };
+        Some(format!("about {} left{untimed}", duration(self.seconds_left?)))
     }
 
     pub fn pending(&self) -> usize {

@@ -1,0 +1,27 @@
+# Every target does its own set-up. SWEEPR_TORCH names a torch of your own, instead of the one that is installed.
+
+# One set of flags for everything, so that tch's C++ glue is compiled once.
+CARGO_FLAGS := --release --workspace --all-features --locked
+WITH_TORCH := LIBTORCH="$$(bash scripts/setup.sh)" && export LIBTORCH &&
+# The published data sets, for the tests that compare with them. Those say so if they are skipped.
+SWEEPR_TEST_DATA ?= $(or $(SWEEPR_DATA),$(abspath ../shared/data))
+
+.PHONY: build quickstart test lint
+
+build:
+	@$(WITH_TORCH) cargo build $(CARGO_FLAGS)
+
+quickstart: build
+	@target/release/sweepr run sweeps/quickstart.yaml
+
+test:
+	@$(WITH_TORCH) python="$$(bash scripts/setup.sh test)" && \
+	SWEEPR_TEST_PYTHON="$$python" SWEEPR_TEST_DATA="$(SWEEPR_TEST_DATA)" SWEEPR_TORCH="$$LIBTORCH" \
+	LD_LIBRARY_PATH="$$LIBTORCH/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
+	cargo test $(CARGO_FLAGS) --no-fail-fast $(TESTS)
+
+lint:
+	cargo fmt --all --check
+	@$(WITH_TORCH) cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	@python="$$(bash scripts/setup.sh test)" && "$$python" -m pip install --quiet --disable-pip-version-check \
+		-r .ci/requirements.txt && "$$python" -m ruff check . && "$$python" -m ruff format --check .

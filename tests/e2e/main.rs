@@ -1,0 +1,14 @@
+//! The real binaries, with real processes and a real SQLite, on loopback.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod access;
+mod commands;
+mod contract;
+mod faults;
+mod project;
+mod reuse;
+mod sql;
+#[path = "../support.rs"]
+mod support;
+#[cfg(feature = "trainer")]
+mod tasks;

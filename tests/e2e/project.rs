@@ -1,0 +1,216 @@
+//! A user's folder, and the processes started in it.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+pub const SWEEPR: &str = env!("CARGO_BIN_EXE_sweepr");
+pub const TOKEN: &str = "a-token-for-tests";
+/// Only a hang should ever reach it.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+pub struct Project {
+    root: tempfile::TempDir,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Killed when dropped.
+pub struct Process {
+    child: Child,
+    output: tempfile::TempDir,
+}
+
+pub struct Server {
+    pub process: Process,
+    pub url: String,
+}
+
+impl Project {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let project = Self { root: tempfile::tempdir().unwrap() };
+        fs::create_dir_all(project.path("")).unwrap();
+        fs::create_dir_all(project.note("")).unwrap();
+        files.iter().for_each(|(name, content)| project.write(name, content));
+        project
+    }
+
+    /// `sweep.yaml`, named `sweep`, runs `job.sh` with these further keys.
+    pub fn script(script: &str, keys: &str) -> Self {
+        Self::new(&[("job.sh", script), ("sweep.yaml", &format!("command: [sh, job.sh, \"${{args}}\"]\n{keys}"))])
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join("project").join(name)
+    }
+
+    /// A file in `$NOTES`, a folder outside the project through which jobs and tests talk.
+    pub fn note(&self, name: &str) -> PathBuf {
+        self.root.path().join("notes").join(name)
+    }
+
+    pub fn noted(&self, name: &str) -> Vec<String> {
+        fs::read_to_string(self.note(name)).unwrap_or_default().lines().map(str::to_owned).collect()
+    }
+
+    pub fn signal_jobs(&self, name: &str) {
+        fs::write(self.note(name), "").unwrap();
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn replace(&self, name: &str, old: &str, new: &str) {
+        let content = fs::read_to_string(self.path(name)).unwrap();
+        assert!(content.contains(old), "{name} lacks {old}");
+        self.write(name, content.replace(old, new));
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(SWEEPR);
+        command.args(arguments).current_dir(self.path("")).env("NOTES", self.note("")).env("CUDA_VISIBLE_DEVICES", "");
+        // Without the library path, the binaries have to find libtorch as they would for a user.
+        for name in ["SWEEPR_HOME", "SWEEPR_URL", "SWEEPR_TOKEN", "SWEEPR_DATA", "SLURM_JOB_ID", "LD_LIBRARY_PATH"] {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    pub fn start(&self, arguments: &[&str]) -> Process {
+        Process::start(self.command(arguments))
+    }
+
+    pub fn attempt(&self, arguments: &[&str]) -> Outcome {
+        self.start(arguments).finish()
+    }
+
+    pub fn ok(&self, arguments: &[&str]) -> Outcome {
+        self.attempt(arguments).succeeded()
+    }
+
+    /// What the command says when it fails, as it has to.
+    pub fn refused(&self, arguments: &[&str]) -> String {
+        let outcome = self.attempt(arguments);
+        assert_eq!(outcome.code, Some(1), "{outcome:#?}");
+        outcome.stderr
+    }
+
+    pub fn json(&self, arguments: &[&str]) -> Vec<Value> {
+        serde_json::from_str(&self.ok(&[arguments, &["--format", "json"]].concat()).stdout).unwrap()
+    }
+
+    /// Each row as its values with spaces between.
+    pub fn sql(&self, query: &str) -> Vec<String> {
+        let row = |row: &Value| {
+            row.as_object().unwrap().values().map(sweepr_spec::value::plain).collect::<Vec<_>>().join(" ")
+        };
+        self.json(&["sql", query]).iter().map(row).collect()
+    }
+
+    pub fn wait_for_sql(&self, query: &str, rows: &[&str]) {
+        wait_until(&format!("{query} to give {rows:?}"), || self.sql(query) == rows);
+    }
+
+    pub fn wait_for_notes(&self, name: &str, lines: usize) {
+        wait_until(&format!("{lines} lines in {name}"), || self.noted(name).len() >= lines);
+    }
+
+    pub fn serve(&self, lease: &str) -> Server {
+        self.serve_at("127.0.0.1:0", lease)
+    }
+
+    pub fn serve_at(&self, address: &str, lease: &str) -> Server {
+        let mut command = self.command(&["serve", "--listen", address, "--lease", lease]);
+        command.env("SWEEPR_TOKEN", TOKEN);
+        let process = Process::start(command);
+        wait_until("the coordinator to start", || process.stderr().contains("start workers"));
+        let address: Value = serde_json::from_slice(&fs::read(self.path(".sweepr/address.json")).unwrap()).unwrap();
+        Server { process, url: address["url"].as_str().unwrap().to_owned() }
+    }
+
+    /// A worker with a folder of its own, which knows the coordinator only by its URL.
+    pub fn worker_command(&self, server: &Server, name: &str, arguments: &[&str]) -> Command {
+        let folder = self.root.path().join(name);
+        fs::create_dir_all(&folder).unwrap();
+        let mut command = self.command(&[&["worker"], arguments].concat());
+        command.current_dir(folder).env("SWEEPR_URL", &server.url).env("SWEEPR_TOKEN", TOKEN).env("WORKER", name);
+        command
+    }
+
+    pub fn worker(&self, server: &Server, name: &str, cpus: u32) -> Process {
+        Process::start(self.worker_command(server, name, &["--cpus", &cpus.to_string()]))
+    }
+}
+
+impl Outcome {
+    pub fn succeeded(self) -> Self {
+        assert_eq!(self.code, Some(0), "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+}
+
+impl Process {
+    pub fn start(mut command: Command) -> Self {
+        let output = tempfile::tempdir().unwrap();
+        let file = |name: &str| File::create(output.path().join(name)).unwrap();
+        let child = command.stdin(Stdio::null()).stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
+        Self { child, output }
+    }
+
+    pub fn stderr(&self) -> String {
+        fs::read_to_string(self.output.path().join("stderr")).unwrap()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn finish(mut self) -> Outcome {
+        let start = Instant::now();
+        while self.child.try_wait().unwrap().is_none() {
+            assert!(start.elapsed() < PATIENCE, "the command hangs:\n{}", self.stderr());
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let stdout = fs::read_to_string(self.output.path().join("stdout")).unwrap();
+        Outcome { code: self.child.wait().unwrap().code(), stdout, stderr: self.stderr() }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("--- process {} said:\n{}", self.child.id(), self.stderr());
+        }
+    }
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(30));
+    }
+}
+
+pub fn is_running(process_id: &str) -> bool {
+    let stat = fs::read_to_string(Path::new("/proc").join(process_id).join("stat")).unwrap_or_default();
+    stat.rsplit(") ").next().is_some_and(|rest| !rest.is_empty() && !rest.starts_with('Z'))
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}

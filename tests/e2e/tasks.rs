@@ -1,0 +1,62 @@
+//! The built-in tasks, at toy size.
+
+use crate::project::{Project, assert_says};
+use crate::support::repository;
+
+const TOY: [&str; 10] = [
+    "--set",
+    "dim=16",
+    "--set",
+    "epochs=1",
+    "--set",
+    "train_examples=64",
+    "--set",
+    "test_examples=12",
+    "--set",
+    "seeds=1",
+];
+const NUMBERS: &str = "SELECT job, metric, labels, value FROM results ORDER BY 1, 2, 3";
+
+fn quickstart() -> Project {
+    Project::new(&[("sweep.yaml", &std::fs::read_to_string(repository().join("sweeps/quickstart.yaml")).unwrap())])
+}
+
+#[test]
+fn the_quickstart_gives_the_same_numbers_alone_and_through_two_workers() {
+    let (alone, together) = (quickstart(), quickstart());
+    let tables = alone.ok(&[&["run", "sweep.yaml"][..], &TOY].concat()).stdout;
+    let methods = tables.lines().filter(|line| line.contains("+avgENT") || line.contains("+sumNLL"));
+    assert_eq!(methods.count(), 16, "{tables}");
+
+    let server = together.serve("30s");
+    let _workers = [together.worker(&server, "a", 1), together.worker(&server, "b", 1)];
+    assert_eq!(together.ok(&[&["submit", "sweep.yaml", "--wait"][..], &TOY].concat()).stdout, tables);
+    assert_eq!(together.sql(NUMBERS), alone.sql(NUMBERS));
+
+    alone.ok(&["artifacts", "quickstart", "--only", "method=hetero_ensemble", "--out", "copy"]);
+    assert_eq!(std::fs::read_to_string(alone.path("copy/predictions.jsonl")).unwrap().lines().count(), 24);
+}
+
+#[test]
+fn members_differ_in_their_initialisation_but_not_in_their_examples() {
+    // With a rate of 0, the weights that are kept are the initial ones.
+    let sweep = "task: ood-train\ngrid: {arch: [transformer, gru], member: [0, 1]}\nparams: {split: jump, lr: 0, layers: 1}\n\
+                 cases: [{params: {heads: 2}}]";
+    let project = Project::new(&[("sweep.yaml", sweep)]);
+    project.ok(&[&["run", "sweep.yaml"][..], &TOY].concat());
+    let distinct =
+        |file: &str| project.sql(&format!("SELECT count(DISTINCT artifacts ->> '$.\"{file}\".digest') FROM result"));
+    assert_eq!(
+        (distinct("weights.safetensors"), distinct("examples.json")),
+        (vec!["4".to_owned()], vec!["1".to_owned()])
+    );
+}
+
+#[test]
+fn a_job_with_a_gpu_that_it_cannot_use_fails_and_does_not_fall_back() {
+    let project =
+        Project::new(&[("sweep.yaml", "task: ood-train\nparams: {split: jump, arch: gru}\nresources: {gpus: 1}")]);
+    let complaint = project.refused(&[&["run", "sweep.yaml", "--gpus", "63"][..], &TOY].concat());
+    assert_says(&complaint, "the job was given GPU 63 but cannot use it: ");
+    assert_eq!(project.sql("SELECT count(*) FROM series"), ["0"]);
+}
