@@ -151,6 +151,12 @@ CREATE TABLE snapshot (
     manifest TEXT NOT NULL -- JSON
 );
 
+-- Published data sets in the artifact store, for workers that cannot fetch them.
+CREATE TABLE dataset (
+    name  TEXT PRIMARY KEY,
+    files TEXT NOT NULL -- JSON: files by path
+);
+
 -- Computed by sweepr, since not every SQLite has a square root.
 CREATE TABLE statistic (
     setting  INTEGER NOT NULL REFERENCES setting,

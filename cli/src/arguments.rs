@@ -62,6 +62,7 @@ pub enum Command {
     Logs(Logs),
     /// Print a sweep's tables
     Table {
+        /// A sweep's name, or its file to try that file's tables on the stored results
         sweep: String,
         /// One of its tables; all if not given
         table: Option<String>,
@@ -70,6 +71,23 @@ pub enum Command {
         revision: Option<i64>,
         #[command(flatten)]
         output: Output,
+    },
+    /// Draw one of a sweep's figures
+    Figure(Figure),
+    /// Write a sweep's rows as CSV or JSON Lines, or a copy of the whole database
+    Export(Export),
+    /// Show where a job's numbers came from: parameters, code, data, host, device and time
+    Show {
+        /// A job's id, or the start of one
+        job: String,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print a link that signs in to the dashboard
+    Dashboard {
+        /// A link to share: it does not expire, and can change nothing
+        #[arg(long)]
+        read_only: bool,
     },
     /// Run a read-only query over jobs, results, curves and summary
     Sql {
@@ -100,8 +118,33 @@ pub enum Command {
     Cancel(Slice),
     /// Queue a sweep's failed and cancelled jobs again, and what was skipped for them
     Retry(Slice),
+    /// List, fetch and verify the published data sets, or check a file of your own
+    Data {
+        #[command(subcommand)]
+        action: Option<DataAction>,
+        #[command(flatten)]
+        output: Output,
+    },
     #[command(hide = true)]
     Reap { scratch: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum DataAction {
+    /// Which data sets there are, and which are on this machine
+    List,
+    /// Download data sets; all of them if none is named
+    Fetch { names: Vec<String> },
+    /// Check that the files on this machine hold the published examples
+    Verify { names: Vec<String> },
+    /// Print the examples in a TSV, CSV or JSON Lines file as a task would read them
+    Show {
+        file: PathBuf,
+        #[arg(long, value_name = "NAME")]
+        input_column: Option<String>,
+        #[arg(long, value_name = "NAME")]
+        output_column: Option<String>,
+    },
 }
 
 #[derive(Args)]
@@ -198,6 +241,40 @@ pub struct Status {
 }
 
 #[derive(Args)]
+pub struct Figure {
+    /// A sweep's name, or its file to try that file's figures on the stored results
+    pub sweep: String,
+    pub figure: String,
+    /// Write it here instead of to stdout
+    #[arg(long, short, alias = "output", value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// [default: png if the file's name ends so, otherwise svg]
+    #[arg(long, value_parser = ["svg", "png"])]
+    pub format: Option<String>,
+    /// An earlier revision of the sweep
+    #[arg(long)]
+    pub revision: Option<i64>,
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[arg(required_unless_present = "database")]
+    pub sweep: Option<String>,
+    /// Which of its rows
+    #[arg(long, default_value = "results", value_parser = ["results", "curves", "jobs", "summary"])]
+    pub rows: String,
+    /// [default: jsonl if the file's name ends so, otherwise csv]
+    #[arg(long, value_parser = ["csv", "jsonl", "json"])]
+    pub format: Option<String>,
+    /// Write them here instead of to stdout
+    #[arg(long, short, alias = "output", value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// Write a consistent copy of the database here
+    #[arg(long, value_name = "FILE")]
+    pub database: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Logs {
     /// A sweep, or a job's id or the start of one
     #[arg(value_name = "SWEEP|JOB")]
@@ -217,7 +294,7 @@ pub struct Logs {
 
 #[derive(Args, Clone, Copy)]
 pub struct Output {
-    #[arg(long, value_enum, default_value = "text")]
+    #[arg(long, value_enum, default_value = "text", global = true)]
     format: Format,
 }
 

@@ -1,11 +1,13 @@
 //! Every command speaks HTTP: to a remote coordinator, to the one that holds the home folder, or to one of its own.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use sweepr_client::{Client, Endpoint};
 use sweepr_coordinator::{Coordinator, Home, HomeLock, Options};
 use sweepr_spec::job::TOKEN_VARIABLE;
+use sweepr_studies::data::Library;
 
 use crate::arguments::{Place, Serve};
 
@@ -65,7 +67,7 @@ impl Place {
     pub fn options(&self, serve: &Serve) -> Result<Options> {
         let listen =
             serve.listen.clone().map_or_else(|| vec![USUAL_ADDRESS.into(), ANY_PORT.into()], |given| vec![given]);
-        Ok(Options { listen, lease: serve.lease, token: self.token()?, tasks: sweepr_studies::tasks() })
+        Ok(Options { listen, lease: serve.lease, token: self.token()?, ..private_options() })
     }
 
     /// The home folder's lock, or `None` once another process that holds it answers.
@@ -109,31 +111,34 @@ impl Place {
             );
             let empty = tempfile::tempdir()?;
             let lock = Home::new(empty.path())?.try_lock()?.context("cannot lock a new folder")?;
-            return Connection::to(start_briefly(lock).await?, Some(empty));
+            return Connection::to(Coordinator::start(lock, private_options()).await?, Some(empty));
         }
         if matches!(need, Need::Read | Need::Preview) {
             if home.is_held() && self.client()?.health().await.is_ok() {
                 return joined();
             }
-            if let Some(reader) = Coordinator::start_reading(&home, sweepr_studies::tasks()).await? {
+            if let Some(reader) = Coordinator::start_reading(&home, private_options()).await? {
                 return Connection::to(reader, None);
             }
         }
         match self.lock_or_join().await? {
-            Some(lock) => Connection::to(start_briefly(lock).await?, None),
+            Some(lock) => Connection::to(Coordinator::start(lock, private_options()).await?, None),
             None => joined(),
         }
     }
 }
 
-async fn start_briefly(lock: HomeLock) -> Result<Coordinator> {
-    let options = Options {
+/// For a coordinator that serves one command.
+fn private_options() -> Options {
+    let (tasks, datasets) = (sweepr_studies::tasks(), Arc::new(Library::from_environment()));
+    Options {
         listen: vec![ANY_PORT.into()],
         lease: Duration::from_secs(3600),
         token: None,
-        tasks: sweepr_studies::tasks(),
-    };
-    Coordinator::start(lock, options).await
+        tasks,
+        datasets,
+        pages: sweepr_dashboard::router,
+    }
 }
 
 impl Connection {

@@ -1,5 +1,6 @@
 //! One method for each route.
 
+use std::io::Write;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -8,11 +9,12 @@ use serde::de::DeserializeOwned;
 use sweepr_spec::files::{Files, Snapshot};
 use sweepr_spec::ids::{Digest, JobId, LeaseId};
 use sweepr_spec::wire::{
-    Changed, JobQuery, JobView, LeaseRequest, LeaseResponse, LogPage, LogQuery, Preview, Receipt, Report,
-    RevisionQuery, Rows, Slice, SoleWork, SqlRequest, Submission, SweepStatus, TableQuery, WorkQuery,
+    Changed, Declarations, ExportQuery, FigureQuery, JobDetail, JobQuery, JobView, LeaseRequest, LeaseResponse,
+    LogPage, LogQuery, Preview, Receipt, Report, RevisionQuery, Rows, Slice, SoleWork, SqlRequest, Submission,
+    SweepStatus, TableQuery, WorkQuery,
 };
 
-use crate::http::{Client, Result, receive, send};
+use crate::http::{Client, Result, receive, save, send};
 
 /// For what a worker sends again if no answer comes.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -42,8 +44,36 @@ impl Client {
         self.get(&["sweeps", sweep, "jobs"], query).await
     }
 
-    pub async fn tables(&self, sweep: &str, query: &TableQuery) -> Result<String> {
-        Ok(send(self.request(Method::GET, &["sweeps", sweep, "tables"])?.query(query)).await?.text().await?)
+    /// With `Declarations::default()`, the tables that were submitted.
+    pub async fn tables(&self, sweep: &str, query: &TableQuery, other: &Declarations) -> Result<String> {
+        Ok(send(self.request(Method::POST, &["sweeps", sweep, "tables"])?.query(query).json(other))
+            .await?
+            .text()
+            .await?)
+    }
+
+    pub async fn figure(
+        &self,
+        sweep: &str,
+        name: &str,
+        query: &FigureQuery,
+        other: &Declarations,
+        into: &mut impl Write,
+    ) -> Result<()> {
+        save(self.request(Method::POST, &["sweeps", sweep, "figures", name])?.query(query).json(other), into).await
+    }
+
+    pub async fn export(&self, sweep: &str, query: &ExportQuery, into: &mut impl Write) -> Result<()> {
+        save(self.request(Method::GET, &["sweeps", sweep, "export"])?.query(query), into).await
+    }
+
+    pub async fn copy_database(&self, into: &mut impl Write) -> Result<()> {
+        save(self.request(Method::GET, &["database"])?, into).await
+    }
+
+    /// `job` is an id or the start of one.
+    pub async fn job(&self, job: &str) -> Result<JobDetail> {
+        self.get(&["jobs", job], &()).await
     }
 
     pub async fn preview(&self, submission: &Submission) -> Result<Preview> {

@@ -75,7 +75,8 @@ impl Client {
         Ok(Self { http: builder.build()?, endpoint: Arc::new(endpoint) })
     }
 
-    fn address(&self) -> Result<(String, String)> {
+    /// The coordinator's URL, and the token.
+    pub fn address(&self) -> Result<(String, String)> {
         match &*self.endpoint {
             Endpoint::Fixed { url, token } => Ok((url.clone(), token.clone())),
             Endpoint::AddressFile(path) => {
@@ -113,6 +114,14 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {
         format!("{} answered {status}; is it a sweepr coordinator?", response.url().origin().ascii_serialization());
     let body: Option<ErrorBody> = serde_json::from_slice(&response.bytes().await?).ok();
     Err(Error::Refused { status, message: body.map_or(foreign, |body| body.error) })
+}
+
+pub(crate) async fn save(request: RequestBuilder, into: &mut impl std::io::Write) -> Result<()> {
+    let mut response = send(request).await?;
+    while let Some(chunk) = response.chunk().await? {
+        into.write_all(&chunk).map_err(anyhow::Error::new)?;
+    }
+    Ok(into.flush().map_err(anyhow::Error::new)?)
 }
 
 pub(crate) async fn receive<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {

@@ -1,12 +1,14 @@
 //! The typed HTTP client, and what goes from a user's disk into a submission.
 
 mod api;
+mod fetch;
 pub mod folder;
 mod http;
 pub mod snapshot;
 mod submission;
 mod transfer;
 
+pub use fetch::fetch;
 pub use http::{Client, Endpoint, Error, Result};
-pub use submission::{Draft, read_text};
+pub use submission::{Draft, declarations};
 pub use transfer::permissions;

@@ -5,10 +5,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use sweepr_spec::file::SweepFile;
 use sweepr_spec::ids::Digest;
 use sweepr_spec::plan::Plan;
 use sweepr_spec::task::Tasks;
-use sweepr_spec::wire::{Receipt, Shelf, Submission};
+use sweepr_spec::wire::{Attachments, Declarations, Receipt, Shelf, Submission};
 use sweepr_spec::{SpecError, filter, limits, text};
 
 use crate::http::{Client, Result};
@@ -19,6 +20,7 @@ pub struct Draft {
     /// The sweep file's.
     pub folder: PathBuf,
     pub uses_tasks: bool,
+    pub uses_datasets: bool,
     sources: BTreeMap<Digest, PathBuf>,
 }
 
@@ -31,14 +33,22 @@ impl Draft {
         let mut camera = Camera::new(path)?;
         let snapshots = plan.requests.iter().map(|request| camera.take(request)).collect::<anyhow::Result<_>>();
         let snapshots = snapshots.with_context(|| name.clone())?;
-        let attach = |(file, line): (&str, _)| match read_text(&camera.folder().join(file)) {
-            Ok(text) => Ok((file.to_owned(), text)),
-            Err(error) => Err(SpecError::at(line, format!("{error:#}")).in_file(&name)),
-        };
-        let attachments = plan.file.attachments().map(attach).collect::<std::result::Result<_, _>>()?;
-        let submission = Submission { path: name, source, set, only, fresh, snapshots, attachments };
+        let attachments = attachments(path, &plan.file)?;
+        let submission =
+            Submission { path: name, source, set, only, fresh, snapshots, attachments, datasets: BTreeMap::new() };
         let uses_tasks = plan.jobs.iter().any(|job| job.task().is_some());
-        Ok(Self { submission, folder: camera.folder().to_owned(), uses_tasks, sources: camera.sources })
+        let uses_datasets = plan.jobs.iter().any(|job| !job.datasets().is_empty());
+        Ok(Self { uses_datasets, submission, folder: camera.folder().to_owned(), uses_tasks, sources: camera.sources })
+    }
+
+    /// Brings a published data set along, given its files by their names in a data folder.
+    pub fn add_dataset(&mut self, name: &str, paths: BTreeMap<String, PathBuf>) -> anyhow::Result<()> {
+        for (file, path) in paths {
+            let entry = crate::folder::hash_file(&path)?;
+            self.submission.datasets.entry(name.to_owned()).or_default().insert(file, entry);
+            self.sources.insert(entry.digest, path);
+        }
+        Ok(())
     }
 
     pub async fn submit(&self, client: &Client) -> Result<Receipt> {
@@ -47,8 +57,24 @@ impl Draft {
     }
 }
 
+/// A sweep file's name and its tables and figures, for making those from results that are already stored.
+pub fn declarations(path: &Path) -> anyhow::Result<(String, Declarations)> {
+    let (shown, source) = (path.display().to_string(), read_text(path)?);
+    let file = SweepFile::parse(&source).map_err(|error| error.in_file(&shown))?;
+    let name = file.name.clone().unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+    Ok((name, Declarations { attachments: attachments(path, &file)?, path: shown, source }))
+}
+
+fn attachments(path: &Path, file: &SweepFile) -> std::result::Result<Attachments, SpecError> {
+    let attach = |(name, line): (&str, _)| match read_text(&path.with_file_name(name)) {
+        Ok(text) => Ok((name.to_owned(), text)),
+        Err(error) => Err(SpecError::at(line, format!("{error:#}")).in_file(&path.display().to_string())),
+    };
+    file.attachments().map(attach).collect()
+}
+
 /// A file that a person wrote, from whatever editor.
-pub fn read_text(path: &Path) -> anyhow::Result<String> {
+fn read_text(path: &Path) -> anyhow::Result<String> {
     let (mut bytes, limit) = (Vec::new(), limits::SWEEP_FILE_BYTES);
     let read = std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
     read.with_context(|| format!("cannot read {}", path.display()))?;

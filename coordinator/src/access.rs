@@ -9,6 +9,8 @@ pub enum Access {
     Write,
 }
 
+pub const READ_ONLY_PREFIX: &str = "read-only-";
+
 pub struct Tokens {
     pub full: String,
     pub read_only: String,
@@ -21,7 +23,7 @@ pub fn random_token() -> String {
 /// Derived from the full one, so that it needs no storing and changes with it.
 pub fn read_only_token(full: &str) -> String {
     let derived = blake3::Hash::from(blake3::derive_key("sweepr read-only token", full.as_bytes()));
-    format!("ro-{}", &derived.to_hex()[..40])
+    format!("{READ_ONLY_PREFIX}{}", &derived.to_hex()[..40])
 }
 
 impl Tokens {

@@ -3,8 +3,11 @@
 mod access;
 mod api;
 mod blobs;
+mod datasets;
 mod error;
 mod home;
+mod jobs;
+mod reports;
 mod scheduler;
 mod server;
 mod status;
@@ -13,22 +16,27 @@ mod submission;
 mod sweeps;
 mod writer;
 
-pub use access::{Access, read_only_token};
-pub use api::{Route, routes};
+pub use access::{Access, READ_ONLY_PREFIX, Tokens, read_only_token};
+pub use api::{Download, Route, routes};
+pub use error::{Error, Result};
 pub use home::{Home, HomeLock};
+pub use reports::Made;
 pub use server::{Coordinator, Options};
 use sqlx::{Sqlite, SqlitePool, Transaction};
-use sweepr_spec::task::Tasks;
+pub use store::browse::{Failures, JobRow, Listing, Order};
+pub use store::curves::{CurveGroup, SeriesName};
+pub use store::revisions::Member;
+use sweepr_spec::task::{Datasets, Tasks};
 use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Error, Result};
 use crate::scheduler::{Scheduler, Time};
 
 /// What every request has at hand.
-struct App {
+pub struct App {
     home: Home,
     tasks: Tasks,
+    datasets: std::sync::Arc<dyn Datasets>,
     tokens: access::Tokens,
     blobs: blobs::Blobs,
     readers: SqlitePool,
@@ -40,6 +48,10 @@ struct App {
 }
 
 impl App {
+    pub fn tokens(&self) -> &Tokens {
+        &self.tokens
+    }
+
     /// One consistent view of the database.
     async fn read(&self) -> Result<Transaction<'static, Sqlite>> {
         Ok(self.readers.begin().await?)

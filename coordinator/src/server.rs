@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
-use sweepr_spec::task::Tasks;
+use sweepr_spec::task::{Datasets, Tasks};
 use sweepr_spec::wire::Address;
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex, Semaphore};
@@ -28,6 +28,9 @@ pub struct Options {
     /// Without one, the home folder's own is used.
     pub token: Option<String>,
     pub tasks: Tasks,
+    pub datasets: Arc<dyn Datasets>,
+    /// What is served beside the API.
+    pub pages: fn(Arc<App>) -> axum::Router,
 }
 
 pub struct Coordinator {
@@ -43,23 +46,29 @@ impl Coordinator {
         let listener = bind(&options.listen).await?;
         let db = store::open_writer(&home.database()).await?;
         Blobs::new(home.blobs()).prepare().with_context(|| format!("cannot write to {}", home.blobs().display()))?;
-        let token = options.token.map_or_else(|| lock.token(), Ok)?;
+        let token = options.token.clone().map_or_else(|| lock.token(), Ok)?;
         let (writer, writing) = Writer::start(db, options.lease).await?;
-        let mut coordinator = Self::serve(listener, home, token, options.tasks, Some(writer))?;
+        let mut coordinator = Self::serve(listener, home, token, options, Some(writer))?;
         coordinator.owner = Some((writing, lock));
         Ok(coordinator)
     }
 
     /// Serves a home folder to this process alone, without holding it. `None` if it needs migrating first.
-    pub async fn start_reading(home: &Home, tasks: Tasks) -> Result<Option<Self>> {
+    pub async fn start_reading(home: &Home, options: Options) -> Result<Option<Self>> {
         if !store::is_current(&home.database()).await? {
             return Ok(None);
         }
-        let listener = bind(&[SocketAddr::from((Ipv4Addr::LOCALHOST, 0)).to_string()]).await?;
-        Self::serve(listener, home.clone(), random_token(), tasks, None).map(Some)
+        let listener = bind(&options.listen).await?;
+        Self::serve(listener, home.clone(), random_token(), options, None).map(Some)
     }
 
-    fn serve(listener: TcpListener, home: Home, token: String, tasks: Tasks, writer: Option<Writer>) -> Result<Self> {
+    fn serve(
+        listener: TcpListener,
+        home: Home,
+        token: String,
+        options: Options,
+        writer: Option<Writer>,
+    ) -> Result<Self> {
         let address = Address { url: url(listener.local_addr()?), token: token.clone(), pid: std::process::id() };
         let app = Arc::new(App {
             tokens: Tokens::new(token),
@@ -69,11 +78,12 @@ impl Coordinator {
             querying: Semaphore::new(QUERIES_AT_ONCE),
             stopping: CancellationToken::new(),
             home,
-            tasks,
+            tasks: options.tasks,
+            datasets: options.datasets,
             writer,
         });
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-        let server = axum::serve(listener, api::router(app.clone()))
+        let server = axum::serve(listener, (options.pages)(app.clone()).merge(api::router(app.clone())))
             .with_graceful_shutdown(app.stopping.clone().cancelled_owned());
         // It returns no error: a failed `accept` is tried again.
         let server = tokio::spawn(async { _ = server.await });

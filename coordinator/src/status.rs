@@ -72,6 +72,7 @@ pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<
         untimed: untimed.unwrap_or(0),
         workers: live.map_or(0, |live| live.workers),
         tables: file.tables.iter().map(|table| table.name.clone()).collect(),
+        figures: file.figures.iter().map(|figure| figure.table.name.clone()).collect(),
         name: revision.sweep,
         revision: revision.number,
         revision_id: id,

@@ -9,12 +9,12 @@ use sweepr_spec::job::JobSpec;
 use sweepr_spec::plan::Plan;
 use sweepr_spec::task::Tasks;
 use sweepr_spec::text::count;
-use sweepr_spec::wire::{Preview, PreviewJob, SoleWork, Submission, Work};
+use sweepr_spec::wire::{PreviewJob, SoleWork, Submission, Work};
 
 use crate::error::{Error, Result};
 use crate::store::jobs::{self, Generation};
 use crate::store::revisions::{self, Member};
-use crate::store::{Db, results};
+use crate::store::{Db, datasets, results};
 
 /// The lists go with the plan's jobs, index by index.
 pub struct Resolved {
@@ -92,7 +92,7 @@ impl Resolved {
         self.plan.spec(&self.plan.jobs[index], &self.snapshots, &self.ids)
     }
 
-    pub async fn preview(&self, db: &mut Db) -> Result<Preview> {
+    pub async fn preview(&self, db: &mut Db) -> Result<Vec<PreviewJob>> {
         let mut indexes: Vec<usize> = (0..self.ids.len()).filter(|index| self.is_wanted[*index]).collect();
         indexes.sort_by_key(|index| self.plan.jobs[*index].position);
         let (mut jobs, mut file_changes) = (Vec::new(), HashMap::new());
@@ -115,7 +115,7 @@ impl Resolved {
                 inputs: job.inputs.iter().map(|input| self.ids[*input]).collect(),
             });
         }
-        Ok(Preview { sweep: self.plan.name.clone(), jobs })
+        Ok(jobs)
     }
 
     async fn reason(
@@ -168,7 +168,8 @@ impl Resolved {
             inputs.push(results::artifacts(db, input.job).await?.unwrap_or_default());
         }
         let resources = self.plan.jobs[index].origin.policy.resources.clone();
-        Ok(SoleWork { work: Work { job: self.ids[index], spec, inputs }, resources })
+        let data = datasets::files(db, &spec.datasets).await?;
+        Ok(SoleWork { work: Work { job: self.ids[index], spec, inputs, data }, resources })
     }
 }
 

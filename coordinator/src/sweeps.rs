@@ -1,17 +1,15 @@
 //! What users ask of a sweep, whichever page or route they ask through.
 
-use sweepr_report::table::{Table, automatic_specs};
-use sweepr_spec::error::unknown;
 use sweepr_spec::filter::Selection;
 use sweepr_spec::ids::JobId;
 use sweepr_spec::job::JobState;
-use sweepr_spec::wire::{JobQuery, JobView, Receipt, Submission, SweepStatus};
+use sweepr_spec::wire::{JobQuery, JobView, Preview, Receipt, Submission, SweepStatus};
 
 use crate::App;
 use crate::error::{Error, Result};
 use crate::status::sweep_status;
 use crate::store::revisions::{self, Member, Revision};
-use crate::store::{Db, jobs, results};
+use crate::store::{Db, jobs};
 use crate::submission::Resolved;
 use crate::writer::Event;
 
@@ -19,11 +17,29 @@ impl App {
     pub async fn submit(&self, submission: Submission) -> Result<Receipt> {
         // Which jobs a revision reuses depends on the revision before it.
         let _turn = self.submitting.lock().await;
-        let resolved = Resolved::new(&mut *self.read().await?, &self.tasks, submission).await?;
-        for snapshot in &resolved.submission.snapshots {
-            self.blobs.require(&snapshot.files).await?;
+        let mut db = self.read().await?;
+        let mut resolved = Resolved::new(&mut db, &self.tasks, submission).await?;
+        self.complete_datasets(&mut db, &mut resolved).await?;
+        drop(db);
+        let Submission { snapshots, datasets, .. } = &resolved.submission;
+        for files in snapshots.iter().map(|snapshot| &snapshot.files).chain(datasets.values()) {
+            self.blobs.require(files).await?;
         }
         self.writer()?.ask(|reply| Event::Submit(Box::new(resolved), reply)).await
+    }
+
+    pub async fn preview(&self, submission: Submission) -> Result<Preview> {
+        let mut db = self.read().await?;
+        let resolved = Resolved::new(&mut db, &self.tasks, submission).await?;
+        let lacking =
+            self.unstored_datasets(&mut db, &resolved).await?.into_iter().filter(|(_, located)| located.is_err());
+        let lacking_datasets = lacking.map(|(name, _)| name).collect();
+        Ok(Preview { jobs: resolved.preview(&mut db).await?, sweep: resolved.plan.name, lacking_datasets })
+    }
+
+    /// The newest submission first.
+    pub async fn sweep_names(&self) -> Result<Vec<String>> {
+        Ok(revisions::all_latest(&mut *self.read().await?).await?.into_iter().map(|revision| revision.sweep).collect())
     }
 
     pub async fn statuses(&self) -> Result<Vec<SweepStatus>> {
@@ -50,7 +66,7 @@ impl App {
         self.views(&mut db, members).await
     }
 
-    pub async fn views(&self, db: &mut Db, members: Vec<Member>) -> Result<Vec<JobView>> {
+    async fn views(&self, db: &mut Db, members: Vec<Member>) -> Result<Vec<JobView>> {
         let ids: Vec<JobId> = members.iter().map(|member| member.job).collect();
         let histories = jobs::histories(db, &ids).await?;
         let reasons = self.inspect(move |scheduler, _| ids.iter().map(|id| scheduler.explain(*id)).collect::<Vec<_>>());
@@ -94,28 +110,6 @@ impl App {
         let jobs =
             pick(&mut db, &revision, only, None).await?.iter().filter(has_stopped).map(|member| member.job).collect();
         self.writer()?.ask(|reply| Event::Retry(revision.id(), jobs, reply)).await
-    }
-
-    /// The named table, or all of them.
-    pub async fn tables(&self, sweep: &str, revision: Option<i64>, name: Option<String>) -> Result<Vec<Table>> {
-        let mut db = self.read().await?;
-        let revision = revisions::find(&mut db, sweep, revision).await?;
-        let runs = results::runs(&mut db, revision.id()).await?;
-        drop(db);
-        let build = move || {
-            let (mut specs, attachments) = (revision.file()?.tables, revision.attachments()?);
-            if specs.is_empty() {
-                specs = automatic_specs(&runs);
-            }
-            if let Some(name) = name {
-                let absent = unknown("table", &name, specs.iter().map(|spec| &spec.name));
-                specs = vec![specs.into_iter().find(|spec| spec.name == name).ok_or(Error::NotFound(absent))?];
-            }
-            let table =
-                |spec| Ok(Table::build(spec, &runs, &attachments).map_err(|error| error.in_file(&revision.path))?);
-            specs.iter().map(table).collect()
-        };
-        tokio::task::spawn_blocking(build).await?
     }
 }
 

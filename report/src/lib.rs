@@ -1,5 +1,6 @@
-//! Statistics and tables from result rows. No I/O.
+//! Statistics, tables and figures from result rows. No I/O.
 
+pub mod figure;
 pub mod render;
 pub mod stats;
 pub mod table;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -21,25 +22,37 @@ pub const ATTEMPT_VARIABLE: &str = "SWEEPR_ATTEMPT";
 /// How many GPUs the job was given. `CUDA_VISIBLE_DEVICES` says which.
 pub const GPUS_VARIABLE: &str = "SWEEPR_GPUS";
 pub const CPUS_VARIABLE: &str = "SWEEPR_CPUS";
+pub const DATA_VARIABLE: &str = "SWEEPR_DATA";
 pub const TOKEN_VARIABLE: &str = "SWEEPR_TOKEN";
 
 /// An element of the array at `SWEEPR_INPUTS`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct InputFolder {
     pub stage: String,
     pub params: Params,
     pub dir: PathBuf,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Program {
     Command(Vec<String>),
     Task { name: String, version: u32 },
 }
 
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Command(words) => {
+                f.write_str(&shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" ")))
+            }
+            Self::Task { name, version } => write!(f, "{name}, version {version}"),
+        }
+    }
+}
+
 /// Everything that decides a job's result.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct JobSpec {
     pub program: Program,
     /// As the process gets them: with the seed and a task's defaults, and without tags.
@@ -50,10 +63,13 @@ pub struct JobSpec {
     pub snapshot: Option<Digest>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<Input>,
+    /// The published data sets that a task reads. They follow from its parameters, so the key leaves them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub datasets: Vec<String>,
 }
 
 /// A needed job. A job has at most one result, which never changes, so its id stands for that result.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Input {
     pub job: JobId,
     pub stage: String,
@@ -100,8 +116,15 @@ impl JobSpec {
     }
 }
 
+/// What failures with the same cause have in common: their first line, less the numbers in the job's own message.
+pub fn cause_of(error: &str) -> String {
+    let line = error.lines().next().unwrap_or_default();
+    let (status, message) = line.split_once(": ").unwrap_or((line, ""));
+    status.chars().chain(message.chars().filter(|c| !c.is_ascii_digit())).collect()
+}
+
 /// How a job is run. None of it is in the key.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Policy {
     pub resources: Resources,
@@ -109,7 +132,7 @@ pub struct Policy {
     pub timeout_ms: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum JobState {
     Waiting,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 use crate::value::{Params, Value};
@@ -41,11 +42,21 @@ impl<'de> Deserialize<'de> for Real {
     }
 }
 
+impl JsonSchema for Real {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Real".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [{"type": "number"}, {"enum": NON_FINITE.map(|(name, _)| name)}]})
+    }
+}
+
 fn non_finite(text: &str) -> Option<f64> {
     NON_FINITE.iter().find(|(name, _)| *name == text).map(|(_, number)| *number)
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Point {
     pub metric: String,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -54,6 +65,14 @@ pub struct Point {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<f64>,
     pub value: Real,
+}
+
+impl std::fmt::Display for Point {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.metric)?;
+        self.labels.iter().try_for_each(|(name, text)| write!(f, " {name}={text}"))?;
+        write!(f, ": {}", self.value.0)
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// GPU shares are counted in thousandths, so that they add up exactly.
 pub const WHOLE_GPU: u32 = 1000;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Resources {
     pub cpus: u32,
@@ -24,7 +25,7 @@ impl Default for Resources {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Gpus {
     /// One GPU on a worker that has any, otherwise none.
@@ -50,7 +51,7 @@ impl fmt::Display for Resources {
 }
 
 /// What a worker has, or has free.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Capacity {
     pub cpus: u32,
     /// `None` if the worker sets no limit.
@@ -58,7 +59,7 @@ pub struct Capacity {
     pub gpus: Vec<Gpu>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Gpu {
     /// As it goes into `CUDA_VISIBLE_DEVICES`: an index or a UUID.
     pub id: String,
@@ -68,7 +69,7 @@ pub struct Gpu {
 }
 
 /// The part of a worker that one job holds.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Share {
     pub cpus: u32,
     pub memory_bytes: u64,

@@ -1,6 +1,8 @@
 //! Built-in tasks, as far as planning needs to know them.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::error::unknown;
@@ -52,6 +54,12 @@ impl Tasks {
     }
 }
 
+/// The published data sets on this machine.
+pub trait Datasets: Send + Sync {
+    /// Each file's name within a data folder, and where it is. An error says why the set is not here, or not whole.
+    fn locate(&self, name: &str) -> Result<BTreeMap<String, PathBuf>, String>;
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ParamError {
@@ -70,17 +78,30 @@ impl ParamError {
 pub struct ParamReader<'a> {
     given: &'a Params,
     read: Params,
-    files: Vec<String>,
+    needs: Needs,
+}
+
+/// What a task's parameters ask for besides a device.
+#[derive(Debug, Default)]
+pub struct Needs {
+    /// Paths on the submitter's disk.
+    pub files: Vec<String>,
+    /// Published data sets, by name. Their content is pinned, so it is no part of a key.
+    pub datasets: Vec<String>,
 }
 
 impl<'a> ParamReader<'a> {
     pub fn new(given: &'a Params) -> Self {
-        Self { given, read: Params::new(), files: Vec::new() }
+        Self { given, read: Params::new(), needs: Needs::default() }
     }
 
-    /// The values read, and the files that they name.
-    pub fn finish(self) -> (Params, Vec<String>) {
-        (self.read, self.files)
+    /// The values read, and what they ask for.
+    pub fn finish(self) -> (Params, Needs) {
+        (self.read, self.needs)
+    }
+
+    pub fn need_dataset(&mut self, name: &str) {
+        self.needs.datasets.push(name.to_owned());
     }
 
     fn take<T: Clone + Into<Value>>(
@@ -127,10 +148,14 @@ impl<'a> ParamReader<'a> {
         self.take(name, Some(default), "true or false", Value::as_bool)
     }
 
+    pub fn optional_text(&mut self, name: &str) -> Result<Option<String>, ParamError> {
+        self.has(name).then(|| self.take(name, None, "text", |given| given.as_str().map(str::to_owned))).transpose()
+    }
+
     /// A path that is hashed and sent with the job, as if it were listed under `data`.
     pub fn file(&mut self, name: &str) -> Result<String, ParamError> {
         let path: String = self.take(name, None, "the path of a file", |given| given.as_str().map(str::to_owned))?;
-        self.files.push(path.clone());
+        self.needs.files.push(path.clone());
         Ok(path)
     }
 

@@ -2,6 +2,8 @@
 
 pub mod data;
 pub mod detection;
+pub mod forms;
+pub mod icl;
 pub mod model;
 pub mod ood;
 pub mod random;
@@ -12,12 +14,13 @@ use std::sync::Arc;
 use sweepr_spec::task::Tasks;
 
 pub fn tasks() -> Tasks {
-    Tasks::new(vec![Arc::new(ood::TrainTask), Arc::new(ood::DetectTask)])
+    Tasks::new(vec![
+        Arc::new(ood::TrainTask),
+        Arc::new(ood::DetectTask),
+        Arc::new(icl::TrainTask),
+        Arc::new(icl::EvalTask),
+    ])
 }
 
 /// The upper end for parameters that have no natural one.
 const MANY: usize = 1_000_000_000;
-
-/// What every task that trains a model reports.
-const TRAINING_METRICS: &[&str] =
-    &["loss", "validation_accuracy", "kept_step", "kept_validation_accuracy", "parameters"];

@@ -20,7 +20,12 @@ choices!(Init {
     /// As `torch.nn` does it.
     Pytorch = "pytorch",
 });
-choices!(Decay { None = "none", Cosine = "cosine" });
+choices!(Decay {
+    None = "none",
+    Cosine = "cosine",
+    /// Linear, over the last quarter of training.
+    Late = "late",
+});
 choices!(
     /// Which checkpoint becomes the trained model.
     Keep {
@@ -108,13 +113,15 @@ impl GruConfig {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ModelConfig {
     Transformer(TransformerConfig),
+    /// One stack that reads inputs and outputs alike, from left to right.
+    Causal(TransformerConfig),
     Gru(GruConfig),
 }
 
 impl ModelConfig {
     pub fn dropout(&self) -> f64 {
         match self {
-            Self::Transformer(config) => config.dropout,
+            Self::Transformer(config) | Self::Causal(config) => config.dropout,
             Self::Gru(config) => config.dropout,
         }
     }
@@ -151,6 +158,7 @@ impl OptimizerConfig {
         let decayed = match self.decay {
             Decay::None => 1.0,
             Decay::Cosine => (1.0 + (std::f64::consts::PI * done).cos()) / 2.0,
+            Decay::Late => (4.0 * (1.0 - done)).min(1.0),
         };
         self.lr * warmed_up.min(1.0) * decayed
     }

@@ -42,3 +42,10 @@ impl Vocabulary {
         words.map(String::as_str).collect::<Vec<_>>().join(" ")
     }
 }
+
+/// An example as tokens. The output ends with the end token.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pair {
+    pub input: Vec<Token>,
+    pub output: Vec<Token>,
+}

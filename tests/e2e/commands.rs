@@ -10,8 +10,7 @@ const SCORED: &str = r#"echo "training $@"; echo "{\"accuracy\": 0.${1#--lr=}${2
 fn run_prints_the_table_on_stdout_and_nothing_else() {
     let table = "tables: {main: {rows: [lr], metrics: [accuracy], percent: true}}";
     let project = Project::script(SCORED, &format!("seeds: [1, 3]\ngrid: {{lr: [5, 7]}}\n{table}"));
-    let expected =
-        "main\n\nlr    accuracy\n──────────────\n5   52.0 ± 1.4\n7   72.0 ± 1.4\n\nMean ± SD over 2 seeds.\nIn percent.\n";
+    let expected = "main\n\nlr    accuracy\n──────────────\n5   52.0 ± 1.4\n7   72.0 ± 1.4\n\nMean ± SD over 2 seeds.\nIn percent.\n";
     assert_eq!(project.ok(&["run", "sweep.yaml"]).stdout, expected);
     assert_eq!(project.ok(&["table", "sweep", "main"]).stdout, expected);
     assert_says(&project.refused(&["table", "sweep", "mian"]), "did you mean `main`?");

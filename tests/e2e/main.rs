@@ -4,7 +4,10 @@
 mod access;
 mod commands;
 mod contract;
+mod dashboard;
+mod data;
 mod faults;
+mod papers;
 mod project;
 mod reuse;
 mod sql;

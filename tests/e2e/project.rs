@@ -11,7 +11,7 @@ use serde_json::Value;
 pub const SWEEPR: &str = env!("CARGO_BIN_EXE_sweepr");
 pub const TOKEN: &str = "a-token-for-tests";
 /// Only a hang should ever reach it.
-const PATIENCE: Duration = Duration::from_secs(240);
+const PATIENCE: Duration = Duration::from_secs(600);
 
 pub struct Project {
     root: tempfile::TempDir,
@@ -79,12 +79,20 @@ impl Project {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(SWEEPR);
-        command.args(arguments).current_dir(self.path("")).env("NOTES", self.note("")).env("CUDA_VISIBLE_DEVICES", "");
+        self.isolate(command.args(arguments));
+        command
+    }
+
+    pub fn isolate(&self, command: &mut Command) {
+        command.current_dir(self.path("")).env("NOTES", self.note("")).env("CUDA_VISIBLE_DEVICES", "");
+        // An empty data folder keeps any command from downloading.
+        command.env("SWEEPR_DATA", self.note("data")).env("XDG_CACHE_HOME", self.note("cache"));
         // Without the library path, the binaries have to find libtorch as they would for a user.
-        for name in ["SWEEPR_HOME", "SWEEPR_URL", "SWEEPR_TOKEN", "SWEEPR_DATA", "SLURM_JOB_ID", "LD_LIBRARY_PATH"] {
+        for name in
+            ["SWEEPR_HOME", "SWEEPR_URL", "SWEEPR_TOKEN", "SWEEPR_DATA_MIRROR", "SLURM_JOB_ID", "LD_LIBRARY_PATH"]
+        {
             command.env_remove(name);
         }
-        command
     }
 
     pub fn start(&self, arguments: &[&str]) -> Process {

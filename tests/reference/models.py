@@ -106,6 +106,12 @@ def transformer(weights, config, inputs, prefixes):
     return linear(weights, "out", stack(weights, "decoder", config, prefixes, True, memory))
 
 
+def causal(weights, config, inputs, prefixes):
+    states = stack(weights, "body", config, [a + b for a, b in zip(inputs, prefixes, strict=True)], True)
+    wanted = [row[len(a) : len(a) + len(b)] for row, a, b in zip(states, inputs, prefixes, strict=True)]
+    return linear(weights, "out", pad_sequence(wanted, batch_first=True))
+
+
 def gru(weights, config, inputs, prefixes):
     dim, layers = config["dim"], config["layers"]
     encoder = nn.GRU(dim, dim // 2, layers, batch_first=True, bidirectional=True)
@@ -134,7 +140,7 @@ def gru(weights, config, inputs, prefixes):
 def check(case):
     weights = {name: tensor.requires_grad_() for name, tensor in load_file(case["weights"]).items()}
     prefixes = [[START, *output[:-1]] for output in case["outputs"]]
-    model = {"transformer": transformer, "gru": gru}[case["config"]["arch"]]
+    model = {"transformer": transformer, "causal": causal, "gru": gru}[case["config"]["arch"]]
     logits, targets = model(weights, case["config"], case["inputs"], prefixes), pad(case["outputs"], IGNORED)
     nn.functional.cross_entropy(logits.transpose(1, 2), targets, ignore_index=IGNORED, reduction="sum").backward()
     results = {name: tensor.grad.contiguous() for name, tensor in weights.items()}

@@ -9,7 +9,7 @@ use sweepr_spec::Params;
 use sweepr_studies::data::Example;
 use sweepr_studies::model::ModelConfig;
 use sweepr_studies::random::Stream;
-use sweepr_studies::vocabulary::{END, Token, Vocabulary};
+use sweepr_studies::vocabulary::{END, Pair, Token, Vocabulary};
 use tch::Device;
 
 use crate::job::read_json;
@@ -28,13 +28,6 @@ pub struct ModelCard {
     pub output_vocabulary: Vocabulary,
     /// The most tokens that decoding produces, the end token included.
     pub decoding_steps: usize,
-}
-
-/// An example as tokens. The output ends with the end token.
-#[derive(Debug, Clone)]
-pub struct Pair {
-    pub input: Vec<Token>,
-    pub output: Vec<Token>,
 }
 
 /// The inputs and the outputs of some pairs, as models take them.

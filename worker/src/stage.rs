@@ -66,6 +66,7 @@ impl Stage {
             .iter()
             .try_for_each(fs::create_dir_all)
             .with_context(unwritable)?;
+        cache.write_out(link, &work.data, &self.folder.join("data")).await?;
         let mut inputs = Vec::new();
         for (index, (input, files)) in work.spec.inputs.iter().zip(&work.inputs).enumerate() {
             let dir = self.folder.join(format!("inputs/{index}"));
@@ -115,6 +116,9 @@ impl Stage {
                 let trainer = trainer.context("this worker cannot run built-in tasks")?;
                 let mut command = Command::new(&trainer.program);
                 command.arg(name).arg(version.to_string()).env(LIBRARY_PATH, trainer.library_path());
+                if !work.data.is_empty() {
+                    command.env(job::DATA_VARIABLE, self.folder.join("data"));
+                }
                 command
             }
         };

@@ -15,6 +15,10 @@ pub async fn exec(place: &Place, sweep: &SweepFile, devices: &Devices) -> Result
     let draft = sweep.draft()?;
     let run = async |Connection { client, .. }: &Connection| {
         let SoleWork { work, resources } = client.sole_work(&draft.submission).await?;
+        // The task then finds them on this machine by itself.
+        for name in work.spec.datasets.iter().filter(|_| work.data.is_empty()) {
+            super::data::obtain(name).await?;
+        }
         let share = devices.capacity()?.place(&resources);
         let share = share.with_context(|| {
             format!("this machine does not fit {{{resources}}}; change it with --set resources.NAME=VALUE")
@@ -31,11 +35,8 @@ pub async fn exec(place: &Place, sweep: &SweepFile, devices: &Devices) -> Result
     let (run, scratch) = place.with_client(Need::Preview, run).await?;
 
     run.warnings.lines().for_each(say);
-    let last: IndexMap<_, _> = run.points.iter().map(|point| ((&point.metric, &point.labels), point.value.0)).collect();
-    for ((metric, labels), value) in last {
-        let labels: String = labels.iter().map(|(name, text)| format!(" {name}={text}")).collect();
-        say(format!("{metric}{labels}: {value}"));
-    }
+    let last: IndexMap<_, _> = run.points.iter().map(|point| ((&point.metric, &point.labels), point)).collect();
+    last.values().for_each(|point| say(point.to_string()));
     if run.out.read_dir().is_ok_and(|mut files| files.next().is_some()) {
         say(format!("its files are in {}", run.out.display()));
         _ = scratch.keep();

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use sweepr_client::Client;
 use sweepr_report::render::{self, printable};
 use sweepr_spec::job::JobState;
-use sweepr_spec::text::{count, shorten};
-use sweepr_spec::wire::{Format, JobQuery, JobView, LogQuery, SweepStatus, TableQuery};
+use sweepr_spec::text::{count, duration, shorten};
+use sweepr_spec::value;
+use sweepr_spec::wire::{AttemptView, Format, JobDetail, JobQuery, JobView, LogQuery, SweepStatus};
 
 use super::print_rows;
 use crate::arguments::{Logs, Place, Status};
@@ -111,25 +112,35 @@ async fn print_log(client: &Client, job: &str, attempt: Option<u32>, follow: boo
     }
 }
 
-pub async fn table(
-    place: &Place,
-    sweep: &str,
-    table: Option<String>,
-    revision: Option<i64>,
-    format: Format,
-) -> Result<()> {
-    let query = TableQuery { revision, table, format };
-    let tables =
-        place.with_client(Need::Read, async |connection| Ok(connection.client.tables(sweep, &query).await?)).await?;
-    if tables.is_empty() {
-        say(format!("{sweep} declares no table, and none of its jobs has reported a metric"));
+pub async fn show(place: &Place, job: &str, format: Format) -> Result<()> {
+    let detail = place.with_client(Need::Read, async |connection| Ok(connection.client.job(job).await?)).await?;
+    if format == Format::Json {
+        return print(&render::json_array([&detail]));
     }
-    print(&tables)
-}
-
-pub async fn sql(place: &Place, query: String, format: Format) -> Result<()> {
-    let query =
-        if query == "-" { std::io::read_to_string(std::io::stdin()).context("cannot read the query")? } else { query };
-    let rows = place.with_client(Need::Preview, async |connection| Ok(connection.client.sql(query).await?)).await?;
-    print(&render::rows(&rows, format))
+    let JobDetail { job, state, reason, spec, snapshot, places, attempts, metrics, artifacts } = &detail;
+    let mut facts = vec![
+        ("job", job.to_string()),
+        ("state", reason.iter().fold(state.to_string(), |state, why| format!("{state}: {why}"))),
+    ];
+    facts.extend(
+        places
+            .iter()
+            .map(|at| ("sweep", format!("{} (revision {}), {} {}", at.sweep, at.revision, at.stage, at.label))),
+    );
+    facts.push(("runs", spec.program.to_string()));
+    facts.extend(spec.params.iter().map(|param| ("parameter", value::describe([param]))));
+    facts.extend(spec.env.iter().map(|(name, text)| ("env", format!("{name}={text}"))));
+    facts.extend(spec.datasets.iter().map(|name| ("data set", name.clone())));
+    let files = snapshot.iter().flat_map(|snapshot| &snapshot.files).map(|(path, file)| (path, file.digest));
+    let outside = snapshot.iter().flat_map(|snapshot| &snapshot.outside).map(|(path, digest)| (path, *digest));
+    facts.extend(files.chain(outside).map(|(path, digest)| ("file", format!("{path} {:016x}", digest.short()))));
+    facts.extend(spec.inputs.iter().map(|input| ("needs", format!("{} {}", input.job, input.stage))));
+    facts.extend(attempts.iter().rev().map(|attempt| {
+        let AttemptView { number, host, device, started_at, .. } = attempt;
+        let (took, ending) = (duration(attempt.seconds), attempt.ending.as_deref().unwrap_or("running"));
+        ("attempt", format!("{number} on {host}, {device}, from {started_at} for {took}: {ending}"))
+    }));
+    facts.extend(metrics.iter().map(|point| ("metric", point.to_string())));
+    facts.extend(artifacts.keys().map(|name| ("artifact", name.clone())));
+    print_rows(["fact", "value"], facts.into_iter().map(|(name, text)| [name.into(), text.into()]), format)
 }

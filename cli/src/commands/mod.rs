@@ -1,9 +1,11 @@
 //! One function for each command.
 
 mod artifacts;
+mod data;
 mod exec;
 mod inspect;
 mod plan;
+mod reports;
 mod services;
 mod sweep;
 
@@ -29,14 +31,19 @@ pub async fn run(place: &Place, command: Command) -> Result<ExitCode> {
         Command::Status(arguments) => inspect::status(place, &arguments).await,
         Command::Logs(arguments) => inspect::logs(place, &arguments).await,
         Command::Table { sweep, table, revision, output } => {
-            inspect::table(place, &sweep, table, revision, output.format()).await
+            reports::table(place, &sweep, table, revision, output.format()).await
         }
-        Command::Sql { query, output } => inspect::sql(place, query, output.format()).await,
+        Command::Sql { query, output } => reports::sql(place, query, output.format()).await,
         Command::Artifacts { slice, out, output } => {
             artifacts::artifacts(place, &slice, out.as_deref(), output.format()).await
         }
+        Command::Figure(arguments) => reports::figure(place, &arguments).await,
+        Command::Export(arguments) => reports::export(place, &arguments).await,
+        Command::Show { job, output } => inspect::show(place, &job, output.format()).await,
+        Command::Dashboard { read_only } => services::dashboard(place, read_only).await,
         Command::Cancel(slice) => sweep::cancel(place, slice).await,
         Command::Retry(slice) => sweep::retry(place, slice).await,
+        Command::Data { action, output } => data::data(action, output.format()).await,
         Command::Reap { .. } => Ok(()),
     };
     done.map(|()| ExitCode::SUCCESS)

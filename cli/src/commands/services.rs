@@ -1,12 +1,12 @@
 //! The commands that run until they are stopped.
 
-use anyhow::{Result, bail};
-use sweepr_coordinator::{Coordinator, HomeLock};
+use anyhow::{Context, Result, bail};
+use sweepr_coordinator::{Coordinator, HomeLock, READ_ONLY_PREFIX, read_only_token};
 use sweepr_spec::text::count;
 
 use crate::arguments::{Place, Serve, Worker};
 use crate::machine;
-use crate::terminal::{interruption, say};
+use crate::terminal::{interruption, print, say};
 
 pub async fn start(place: &Place, lock: HomeLock, arguments: &Serve) -> Result<Coordinator> {
     let coordinator = Coordinator::start(lock, place.options(arguments)?).await?;
@@ -25,6 +25,7 @@ pub async fn serve(place: &Place, arguments: &Serve) -> Result<()> {
     let coordinator = start(&place, lock, arguments).await?;
     let url = &coordinator.address().url;
     say(format!("serving {} at {url}", home.path().display()));
+    say(format!("dashboard: {}", sweepr_dashboard::sign_in_link(url, &coordinator.address().token, None)));
     let token = if place.token()?.is_some() {
         "…".to_owned()
     } else {
@@ -34,6 +35,14 @@ pub async fn serve(place: &Place, arguments: &Serve) -> Result<()> {
     interrupted.cancelled().await;
     coordinator.stop().await;
     Ok(())
+}
+
+pub async fn dashboard(place: &Place, read_only: bool) -> Result<()> {
+    let client = place.client()?;
+    client.sweeps().await.context("the dashboard is served by `sweepr serve` and `sweepr run`")?;
+    let (url, token) = client.address()?;
+    let token = if read_only && !token.starts_with(READ_ONLY_PREFIX) { read_only_token(&token) } else { token };
+    print(&format!("{}\n", sweepr_dashboard::sign_in_link(&url, &token, None)))
 }
 
 pub async fn worker(place: &Place, arguments: &Worker) -> Result<()> {

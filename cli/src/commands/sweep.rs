@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use sweepr_client::{Client, Draft};
 use sweepr_coordinator::Coordinator;
 use sweepr_report::render::printable;
-use sweepr_spec::job::JobState;
+use sweepr_spec::job::{JobState, cause_of};
 use sweepr_spec::text::{count, duration};
 use sweepr_spec::wire::{self, Format, JobQuery, JobView, Receipt, SweepStatus, TableQuery};
 use tokio_util::sync::CancellationToken;
@@ -58,14 +58,18 @@ async fn stand_by(place: &Place, arguments: &Run, own: &mut Option<Coordinator>)
 async fn run_jobs(
     place: &Place,
     client: &Client,
-    draft: Draft,
+    mut draft: Draft,
     arguments: &Run,
     interrupted: &CancellationToken,
 ) -> Result<ExitCode> {
     let started = Instant::now();
-    let Some(receipt) = interrupted.run_until_cancelled(hand_in(client, &draft)).await.transpose()? else {
+    let Some(receipt) = interrupted.run_until_cancelled(hand_in(client, &mut draft)).await.transpose()? else {
         return Ok(INTERRUPTED.into());
     };
+    if receipt.done + receipt.deferred < receipt.jobs {
+        let (url, token) = client.address()?;
+        say(format!("dashboard: {}", sweepr_dashboard::sign_in_link(&url, &token, Some(&receipt.sweep))));
+    }
     let trainer = if draft.uses_tasks && receipt.done < receipt.jobs { Some(machine::trainer()) } else { None };
     let trainer = trainer.and_then(|found| found.inspect_err(|error| say(format!("{error:#}"))).ok());
     let options = arguments.machine.worker(place.home()?.path().join("work"), trainer, Some(receipt.revision_id))?;
@@ -97,9 +101,9 @@ async fn run_jobs(
 }
 
 pub async fn submit(place: &Place, sweep: &SweepFile, wait: bool, format: Format) -> Result<ExitCode> {
-    let (draft, started) = (sweep.draft()?, Instant::now());
+    let (mut draft, started) = (sweep.draft()?, Instant::now());
     let submit = async |connection: &Connection| {
-        let receipt = hand_in(&connection.client, &draft).await?;
+        let receipt = hand_in(&connection.client, &mut draft).await?;
         let is_done = receipt.done + receipt.deferred == receipt.jobs;
         if !connection.is_lasting() && !is_done {
             say(NOBODY_RUNS_THEM);
@@ -122,7 +126,8 @@ pub async fn submit(place: &Place, sweep: &SweepFile, wait: bool, format: Format
     place.with_client(Need::Read, finish).await
 }
 
-async fn hand_in(client: &Client, draft: &Draft) -> Result<Receipt> {
+async fn hand_in(client: &Client, draft: &mut Draft) -> Result<Receipt> {
+    super::data::bring_along(client, draft).await?;
     let receipt = insist(async || draft.submit(client).await).await?;
     let later = if receipt.deferred > 0 { format!(", {} left out by --only", receipt.deferred) } else { String::new() };
     let to_run = receipt.jobs - receipt.done - receipt.deferred;
@@ -151,7 +156,9 @@ async fn insist<T>(request: impl AsyncFn() -> sweepr_client::Result<T>) -> sweep
 async fn conclude(client: &Client, status: &SweepStatus, started: Instant, format: Format) -> Result<ExitCode> {
     let (sweep, revision) = (status.name.as_str(), Some(status.revision));
     say(format!("{sweep}: {} after {}", progress::summary(status), duration(started.elapsed().as_secs_f64())));
-    let tables = insist(async || client.tables(sweep, &TableQuery { revision, table: None, format }).await).await;
+    let tables =
+        insist(async || client.tables(sweep, &TableQuery { revision, table: None, format }, &Default::default()).await)
+            .await;
     if let Ok(tables) = &tables {
         print(tables)?;
     }
@@ -172,15 +179,13 @@ async fn conclude(client: &Client, status: &SweepStatus, started: Instant, forma
 }
 
 fn say_failures(jobs: &[JobView]) {
-    let mut by_cause: IndexMap<&str, Vec<&JobView>> = IndexMap::new();
+    let mut by_cause: IndexMap<String, Vec<&JobView>> = IndexMap::new();
     for job in jobs {
-        by_cause
-            .entry(job.error.iter().flat_map(|error| error.lines()).next().unwrap_or_default())
-            .or_default()
-            .push(job);
+        by_cause.entry(cause_of(job.error.as_deref().unwrap_or_default())).or_default().push(job);
     }
-    for (cause, jobs) in by_cause.iter().take(CAUSES_SHOWN) {
+    for jobs in by_cause.values().take(CAUSES_SHOWN) {
         let first = jobs[0];
+        let cause = first.error.iter().flat_map(|error| error.lines()).next().unwrap_or_default();
         say(format!("\n{} failed: {}", count(jobs.len(), "job"), printable(cause)));
         first
             .error

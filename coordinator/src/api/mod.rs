@@ -1,24 +1,28 @@
 //! The HTTP API. Every route is declared with the access that it needs, so none can be left unguarded.
 
 mod blobs;
+mod download;
 mod extract;
 mod jobs;
 mod leases;
-mod sql;
+mod openapi;
+mod reports;
 mod sweeps;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::handler::Handler;
 use axum::http::{Method, header};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::{Json, Router};
 use sweepr_spec::limits;
 use sweepr_spec::wire::API_PREFIX;
 
+pub use self::download::Download;
+use self::openapi::{Operation, Signature};
 use crate::App;
 use crate::access::Access;
 use crate::error::{Error, Result};
@@ -31,10 +35,11 @@ pub struct Route {
     pub access: Access,
     pub summary: &'static str,
     handler: MethodRouter<Arc<App>>,
+    describe: fn(&mut Operation<'_>),
 }
 
 impl Route {
-    fn new<H: Handler<T, Arc<App>>, T: 'static>(
+    fn new<H: Handler<T, Arc<App>> + Signature<Arguments>, T: 'static, Arguments>(
         method: Method,
         path: &str,
         access: Access,
@@ -42,13 +47,24 @@ impl Route {
         handler: H,
     ) -> Self {
         let filter = MethodFilter::try_from(method.clone()).unwrap_or(MethodFilter::GET);
-        Self { method, path: format!("{API_PREFIX}{path}"), access, summary, handler: on(filter, handler) }
+        Self {
+            method,
+            path: format!("{API_PREFIX}{path}"),
+            access,
+            summary,
+            handler: on(filter, handler),
+            describe: H::describe,
+        }
     }
 }
 
 pub fn routes() -> Vec<Route> {
-    let health = Route::new(Method::GET, "/health", Access::Open, "Whether the coordinator is up", || async { "ok\n" });
-    [vec![health], sweeps::routes(), jobs::routes(), sql::routes(), leases::routes(), blobs::routes()]
+    let health =
+        Route::new(Method::GET, "/health", Access::Open, "Whether the coordinator is up", || async { Ok(Json("ok")) });
+    let document = || async { Ok(Json(openapi::document(routes()))) };
+    let description =
+        Route::new(Method::GET, "/openapi.json", Access::Read, "This API, described in OpenAPI", document);
+    [vec![health, description], sweeps::routes(), jobs::routes(), reports::routes(), leases::routes(), blobs::routes()]
         .into_iter()
         .flatten()
         .collect()
@@ -61,7 +77,10 @@ pub fn router(app: Arc<App>) -> Router {
     }
     let unknown =
         |request: Request| async move { Error::NotFound(format!("there is no route {}", request.uri().path())) };
-    router.fallback(unknown).layer(DefaultBodyLimit::max(limits::REQUEST_BYTES)).with_state(app)
+    router
+        .route(&format!("{API_PREFIX}/{{*rest}}"), axum::routing::any(unknown))
+        .layer(DefaultBodyLimit::max(limits::REQUEST_BYTES))
+        .with_state(app)
 }
 
 async fn guard(State((app, needed)): State<(Arc<App>, Access)>, request: Request, next: Next) -> Result<Response> {

@@ -1,10 +1,8 @@
 use axum::Json;
 use axum::extract::State;
-use axum::http::{Method, header};
-use axum::response::IntoResponse;
+use axum::http::Method;
 use sweepr_spec::wire::{
-    Changed, Format, JobQuery, JobView, Preview, Receipt, RevisionQuery, Slice, SoleWork, Submission, SweepStatus,
-    TableQuery,
+    Changed, JobQuery, JobView, Preview, Receipt, RevisionQuery, Slice, SoleWork, Submission, SweepStatus,
 };
 
 use super::extract::{Body, Path, Query};
@@ -21,7 +19,6 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::POST, "/plans/work", Read, "The one job that a submission picks, to run by hand", sole_work),
         Route::new(Method::GET, "/sweeps/{sweep}", Read, "Where a sweep stands", status),
         Route::new(Method::GET, "/sweeps/{sweep}/jobs", Read, "A sweep's jobs in the order of starting", jobs),
-        Route::new(Method::GET, "/sweeps/{sweep}/tables", Read, "A sweep's tables, rendered", tables),
         Route::new(Method::POST, "/sweeps/{sweep}/cancel", Write, "Give up unfinished jobs", cancel),
         Route::new(Method::POST, "/sweeps/{sweep}/retry", Write, "Run failed and cancelled jobs again", retry),
     ]
@@ -36,8 +33,7 @@ async fn submit(State(app): Shared, Body(submission): Body<Submission>) -> Resul
 }
 
 async fn preview(State(app): Shared, Body(submission): Body<Submission>) -> Result<Json<Preview>> {
-    let mut db = app.read().await?;
-    Resolved::new(&mut db, &app.tasks, submission).await?.preview(&mut db).await.map(Json)
+    app.preview(submission).await.map(Json)
 }
 
 async fn sole_work(State(app): Shared, Body(submission): Body<Submission>) -> Result<Json<SoleWork>> {
@@ -59,16 +55,6 @@ async fn jobs(
     Query(query): Query<JobQuery>,
 ) -> Result<Json<Vec<JobView>>> {
     app.jobs(&sweep, &query).await.map(Json)
-}
-
-async fn tables(
-    State(app): Shared,
-    Path(sweep): Path<String>,
-    Query(query): Query<TableQuery>,
-) -> Result<impl IntoResponse> {
-    let tables = app.tables(&sweep, query.revision, query.table).await?;
-    let kind = if query.format == Format::Json { "application/json" } else { "text/plain; charset=utf-8" };
-    Ok(([(header::CONTENT_TYPE, kind)], sweepr_report::render::tables(&tables, query.format)))
 }
 
 async fn cancel(State(app): Shared, Path(sweep): Path<String>, Body(slice): Body<Slice>) -> Result<Json<Changed>> {

@@ -111,7 +111,7 @@ pub struct Worker {
     pub info: WorkerInfo,
     pub seen: Time,
     sequence: u64,
-    takes_jobs: bool,
+    pub takes_jobs: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,9 +1,10 @@
 //! Attempts, and the logs and metrics that they report.
 
+use futures_util::TryStreamExt;
 use indexmap::IndexMap;
 use sweepr_spec::ids::{JobId, LeaseId, RevisionId};
 use sweepr_spec::metrics::{Labels, Point};
-use sweepr_spec::wire::{LogPage, LogQuery};
+use sweepr_spec::wire::{AttemptView, LogPage, LogQuery};
 
 use super::{Db, from_json, json};
 use crate::error::{Error, Result};
@@ -114,6 +115,42 @@ pub async fn log(db: &mut Db, job: JobId, query: &LogQuery) -> Result<LogPage> {
         complete: has_ended && chunks.len() < CHUNKS_PER_PAGE,
         text: chunks.into_iter().map(|(_, text)| text).collect(),
     })
+}
+
+/// About the last `bytes` of an attempt's log, and whether there is more before them.
+pub async fn log_tail(db: &mut Db, job: JobId, attempt: u32, bytes: usize) -> Result<(String, bool)> {
+    let query = sqlx::query_scalar(
+        "SELECT text FROM log WHERE attempt = (SELECT id FROM attempt WHERE job = ? AND number = ?) ORDER BY id DESC",
+    );
+    let (mut newest_first, mut tail) = (query.bind(job.to_string()).bind(attempt).fetch(db), String::new());
+    while let Some(chunk) = newest_first.try_next().await? {
+        tail = [chunk, tail].concat();
+        if tail.len() > bytes {
+            return Ok((tail.split_off(tail.ceil_char_boundary(tail.len() - bytes)), true));
+        }
+    }
+    Ok((tail, false))
+}
+
+/// The newest first.
+pub async fn of_job(db: &mut Db, job: JobId) -> Result<Vec<AttemptView>> {
+    type Row = (u32, String, String, u32, String, f64, Option<String>, Option<String>);
+    let query = sqlx::query_as(
+        "SELECT number, host, device, share ->> 'cpus', started_at,
+             round((julianday(coalesce(ended_at, 'now')) - julianday(started_at)) * 86400, 3), ending, error
+         FROM attempt WHERE job = ? ORDER BY number DESC",
+    );
+    let view = |(number, host, device, cpus, started_at, seconds, ending, error): Row| AttemptView {
+        number,
+        host,
+        device,
+        cpus,
+        started_at,
+        seconds,
+        ending,
+        error,
+    };
+    Ok(query.bind(job.to_string()).fetch_all(db).await?.into_iter().map(view).collect())
 }
 
 pub async fn add_points(db: &mut Db, lease: &Lease, points: &[Point]) -> Result<()> {

@@ -147,6 +147,17 @@ pub async fn histories(db: &mut Db, jobs: &[JobId]) -> Result<HashMap<JobId, (u3
     rows.into_iter().map(|(id, attempts, error)| Ok((id.parse()?, (attempts, error)))).collect()
 }
 
+pub async fn state(db: &mut Db, job: JobId) -> Result<sweepr_spec::job::JobState> {
+    // A job that no revision wants is stored as cancelled, but one that `--only` left for later is not.
+    let query = sqlx::query_scalar(
+        "SELECT iif(state = 'cancelled' AND EXISTS (
+             SELECT 1 FROM membership CROSS JOIN revision ON revision.id = membership.revision
+             WHERE job = ?1 AND demand = 'deferred' AND is_latest), 'waiting', state) FROM job WHERE id = ?1",
+    );
+    let state: String = query.bind(job.to_string()).fetch_one(db).await?;
+    Ok(state.parse()?)
+}
+
 /// The job whose id starts with `prefix`.
 pub async fn find(db: &mut Db, prefix: &str) -> Result<JobId> {
     let query = sqlx::query_scalar("SELECT id FROM job WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 2");

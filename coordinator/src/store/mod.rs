@@ -1,6 +1,10 @@
 //! Every SQL statement. The writer runs those that change something, inside its transaction.
 
 pub mod attempts;
+pub mod browse;
+pub mod curves;
+pub mod datasets;
+pub mod export;
 pub mod jobs;
 pub mod results;
 pub mod revisions;

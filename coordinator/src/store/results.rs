@@ -10,6 +10,8 @@ use sweepr_spec::files::Files;
 use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::job::JobState;
 
+use sweepr_spec::metrics::{Point, Real};
+
 use super::{Db, from_json, json, revisions};
 use crate::error::Result;
 use crate::scheduler::Lease;
@@ -34,6 +36,15 @@ pub async fn insert(db: &mut Db, lease: &Lease, artifacts: &Files) -> Result<()>
 pub async fn artifacts(db: &mut Db, job: JobId) -> Result<Option<Files>> {
     let query = sqlx::query_scalar("SELECT artifacts FROM result WHERE job = ?").bind(job.to_string());
     query.fetch_optional(db).await?.map(|files: String| from_json(&files)).transpose()
+}
+
+pub async fn last_values(db: &mut Db, job: JobId) -> Result<Vec<Point>> {
+    let query =
+        sqlx::query_as("SELECT metric, labels, value FROM series WHERE job = ? ORDER BY id").bind(job.to_string());
+    let point = |(metric, labels, value): (String, String, Option<f64>)| {
+        Ok(Point { metric, labels: from_json(&labels)?, step: None, value: Real(value.unwrap_or(f64::NAN)) })
+    };
+    query.fetch_all(db).await?.into_iter().map(point).collect()
 }
 
 /// Brings the `summary` view up to date.

@@ -8,7 +8,7 @@ use sweepr_spec::file::SweepFile;
 use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::job::JobState;
 use sweepr_spec::value::{self, SEED};
-use sweepr_spec::wire::{Attachments, Receipt};
+use sweepr_spec::wire::{Attachments, JobPlace, Receipt};
 use sweepr_spec::{Params, Value};
 
 use super::{Db, for_rows, from_json, json};
@@ -89,6 +89,16 @@ pub async fn members(db: &mut Db, revision: RevisionId, state: Option<JobState>)
     );
     let rows = query.bind(revision.0).bind(state.map(JobState::name)).fetch(db);
     rows.map_err(Error::from).and_then(|row| async { member(row) }).try_collect().await
+}
+
+/// The job's place in the newest revision of each sweep that has held it, the newest first.
+pub async fn places(db: &mut Db, job: JobId) -> Result<Vec<JobPlace>> {
+    let query = sqlx::query_as(
+        "SELECT sweep, max(number), stage, label FROM membership CROSS JOIN revision ON revision.id = membership.revision
+         WHERE job = ? GROUP BY sweep ORDER BY revision.id DESC",
+    );
+    let place = |(sweep, revision, stage, label)| JobPlace { sweep, revision, stage, label };
+    Ok(query.bind(job.to_string()).fetch_all(db).await?.into_iter().map(place).collect())
 }
 
 pub struct Tally {

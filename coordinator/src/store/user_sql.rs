@@ -18,7 +18,8 @@ use crate::error::{Error, Result};
 
 const VALUE_BYTES: c_int = 16 << 20;
 
-pub async fn run(database: &Path, query: &str, time_limit: Duration) -> Result<Rows> {
+/// With `first`, the query ends after that many rows.
+pub async fn run(database: &Path, query: &str, time_limit: Duration, first: Option<usize>) -> Result<Rows> {
     if query.contains('\0') {
         return Err(Error::Invalid("the query holds a NUL character".to_owned()));
     }
@@ -59,6 +60,9 @@ pub async fn run(database: &Path, query: &str, time_limit: Duration) -> Result<R
             )));
         }
         rows.push(values);
+        if first == Some(rows.len()) {
+            break;
+        }
     }
     if columns.is_empty() {
         return Err(Error::Invalid("there is no query; try `SELECT * FROM summary`".to_owned()));
@@ -66,7 +70,7 @@ pub async fn run(database: &Path, query: &str, time_limit: Duration) -> Result<R
     Ok(Rows { columns, rows })
 }
 
-fn value(row: &SqliteRow, index: usize) -> Result<Value> {
+pub(super) fn value(row: &SqliteRow, index: usize) -> Result<Value> {
     let raw = row.try_get_raw(index)?;
     let bytes = || row.try_get_unchecked::<&[u8], _>(index);
     Ok(match raw.type_info().name() {

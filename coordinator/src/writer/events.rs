@@ -10,7 +10,7 @@ use sweepr_spec::wire::{Assignment, LeaseRequest, LeaseResponse, Outcome, Receip
 use super::{Answer, Event, Reply, Reported, State};
 use crate::error::Result;
 use crate::scheduler::{Ending, Lease, Shape, Verdict};
-use crate::store::{attempts, jobs, results, revisions};
+use crate::store::{attempts, datasets, jobs, results, revisions};
 use crate::submission::Resolved;
 
 fn answer<T: Send + 'static>(reply: Reply<T>, value: T) -> Answer {
@@ -56,7 +56,8 @@ impl State {
             for input in &spec.inputs {
                 inputs.push(results::artifacts(&mut self.db, input.job).await?.unwrap_or_default());
             }
-            let (work, timeout_ms) = (Work { job: lease.job, spec, inputs }, shape.policy.timeout_ms);
+            let data = datasets::files(&mut self.db, &spec.datasets).await?;
+            let (work, timeout_ms) = (Work { job: lease.job, spec, inputs, data }, shape.policy.timeout_ms);
             assignments.push(Assignment {
                 lease: lease.id,
                 attempt: lease.attempt,
@@ -102,6 +103,9 @@ impl State {
 
     async fn submit(&mut self, resolved: Resolved) -> Result<Receipt> {
         let db = self.transaction().await?;
+        for (name, files) in &resolved.submission.datasets {
+            datasets::insert(db, name, files).await?;
+        }
         jobs::insert(db, &resolved).await?;
         let receipt = revisions::insert(db, &resolved).await?;
         drop(resolved);

@@ -104,16 +104,19 @@ pub fn wide(table: &Table) -> Rows {
 }
 
 pub fn csv(rows: &Rows) -> String {
-    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
-    let header = rows.columns.iter().map(|name| inert(name)).collect();
+    let header: Vec<Value> = rows.columns.iter().map(|name| name.as_str().into()).collect();
+    std::iter::once(&header).chain(&rows.rows).map(|row| csv_line(row)).collect()
+}
+
+pub fn csv_line(row: &[Value]) -> String {
     let field = |value: &Value| match value {
         Value::Null => String::new(),
         Value::String(text) => inert(text),
         other => other.to_string(),
     };
-    let mut records = std::iter::once(header).chain(rows.rows.iter().map(|row| row.iter().map(field).collect()));
+    let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
     // Writing to memory cannot fail.
-    let written = records.try_for_each(|record: Vec<String>| writer.write_record(record)).ok();
+    let written = writer.write_record(row.iter().map(field)).ok();
     written.and_then(|()| String::from_utf8(writer.into_inner().ok()?).ok()).unwrap_or_default()
 }
 

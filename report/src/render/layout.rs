@@ -87,7 +87,9 @@ impl Layout {
         }
         notes.extend(summary_note(table, &subject));
         let filled = || table.all_cells().filter(|cell| !cell.metric.is_empty());
-        notes.extend((filled().next().is_some() && filled().all(|cell| cell.is_percent)).then(|| "In percent.".to_owned()));
+        notes.extend(
+            (filled().next().is_some() && filled().all(|cell| cell.is_percent)).then(|| "In percent.".to_owned()),
+        );
         notes.extend(table.methods.iter().cloned());
         notes.extend(published_notes(table));
 
@@ -249,7 +251,8 @@ impl Rounding {
 
 fn fitting_digits(table: &Table, column: usize) -> usize {
     let summaries = || table.cells.iter().map(|cells| &cells[column]).filter(|cell| cell.precision.is_none());
-    let means = || summaries().filter_map(|cell| cell.summary.mean.or(cell.published.as_ref().map(|figure| figure.mean)));
+    let means =
+        || summaries().filter_map(|cell| cell.summary.mean.or(cell.published.as_ref().map(|figure| figure.mean)));
     let is_whole = means().chain(summaries().filter_map(|cell| cell.summary.sd)).all(|number| number.fract() == 0.0);
     match means().map(f64::abs).fold(0.0, f64::max) {
         largest if is_whole || largest >= 1000.0 => 0,

@@ -36,4 +36,5 @@ pub fn json_array<T: serde::Serialize>(items: impl IntoIterator<Item = T>) -> St
     data::json(items.into_iter().filter_map(|item| serde_json::to_value(item).ok()))
 }
 
+pub use data::csv_line;
 pub use plain::printable;

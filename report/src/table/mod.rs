@@ -95,8 +95,18 @@ impl Cell {
 
 impl Table {
     pub fn build(spec: &TableSpec, runs: &[Run], attachments: &Attachments) -> Result<Self, SpecError> {
+        Self::build_for("table", spec, runs, attachments)
+    }
+
+    /// `kind` is what an error calls it.
+    pub(crate) fn build_for(
+        kind: &str,
+        spec: &TableSpec,
+        runs: &[Run],
+        attachments: &Attachments,
+    ) -> Result<Self, SpecError> {
         Self::assemble(spec, runs, attachments).map_err(|error| SpecError {
-            message: format!("table `{}`: {}", spec.name, error.message),
+            message: format!("{kind} `{}`: {}", spec.name, error.message),
             line: if error.line == 0 { spec.line } else { error.line },
             file: None,
         })
@@ -132,6 +142,14 @@ impl Table {
     pub fn all_cells(&self) -> impl Iterator<Item = &Cell> {
         self.cells.iter().flatten()
     }
+}
+
+/// Whether any of the run's values can get into the table, whatever their labels.
+pub fn may_draw_on(spec: &TableSpec, run: &Run) -> bool {
+    let is_baseline = |name: &str| spec.relative_to.as_ref().is_some_and(|setting| setting.contains_key(name));
+    let applies = |name: &str| run.params.contains_key(name) && !is_baseline(name);
+    (spec.stages.is_empty() || spec.stages.contains(&run.stage))
+        && observe::passes(spec, &run.params, applies).unwrap_or(true)
 }
 
 fn refusal(message: impl Into<String>) -> SpecError {

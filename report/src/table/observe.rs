@@ -95,9 +95,10 @@ pub fn observations<'a>(spec: &'a TableSpec, runs: &'a [Run]) -> Result<Vec<Obse
         };
         let reported: HashMap<Series<'a>, f64> =
             run.measures.iter().map(|measure| ((measure.metric.as_str(), &measure.labels), measure.value)).collect();
+        let mut borrowings = HashMap::new();
         for &(metric, labels) in series.iter().filter(|(metric, _)| is_wanted(metric)) {
             let value = reported.get(&(metric, labels)).copied();
-            for borrowed in borrowed_labels(metric, labels, series, &names) {
+            for borrowed in &*borrowings.entry(metric).or_insert_with(|| borrowed_labels(metric, series, &names)) {
                 let find = |name: &str| match labels.get(name).or(borrowed.get(name)) {
                     Some(text) => Some(text.as_str().into()),
                     None if name == Dimension::METRIC => Some(metric.into()),
@@ -117,18 +118,12 @@ pub fn observations<'a>(spec: &'a TableSpec, runs: &'a [Run]) -> Result<Vec<Obse
 }
 
 /// A metric that never has some label holds for each value that the label takes on the job's other metrics.
-fn borrowed_labels(
-    metric: &str,
-    own: &Labels,
-    series: &IndexSet<Series<'_>>,
-    names: &IndexSet<&str>,
-) -> IndexSet<Labels> {
-    let lacked = |name: &str| {
-        !own.contains_key(name)
-            && series.iter().any(|(_, labels)| labels.contains_key(name))
-            && !series.iter().any(|(other, labels)| *other == metric && labels.contains_key(name))
+fn borrowed_labels(metric: &str, series: &IndexSet<Series<'_>>, names: &IndexSet<&str>) -> IndexSet<Labels> {
+    let is_lacked = |name: &&str| {
+        let mut with_it = series.iter().filter(|(_, labels)| labels.contains_key(*name)).peekable();
+        with_it.peek().is_some() && with_it.all(|(other, _)| *other != metric)
     };
-    let lacking: Vec<&str> = names.iter().copied().filter(|name| lacked(name)).collect();
+    let lacking: Vec<&str> = names.iter().copied().filter(is_lacked).collect();
     if lacking.is_empty() {
         return IndexSet::from([Labels::new()]);
     }

@@ -75,7 +75,7 @@ impl Place {
     pub(super) fn keys(self) -> Vec<&'static str> {
         let common = ["command", "seeds", "params", "grid", "zip", "cases", "exclude", "where"];
         let own: &[&str] = match self {
-            Self::Top => &["name", "description", "stages", "tables", "task", "tags", "code", "data"],
+            Self::Top => &["name", "description", "stages", "tables", "figures", "task", "tags", "code", "data"],
             Self::Stage => &["needs", "each", "task", "tags", "code", "data"],
             // `task` and `data` are common names for parameters, so a case leaves them free.
             Self::Case => &["needs"],

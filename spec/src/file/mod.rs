@@ -2,11 +2,13 @@
 
 mod block;
 mod command;
+mod figure;
 mod settings;
 mod table;
 
 pub use block::{Axis, Block, Need, Run, Seeds, Setting};
 pub use command::Command;
+pub use figure::{FigureKind, FigureSpec, Scale};
 pub use settings::Settings;
 pub use table::{BestOf, Better, Bold, Compare, Dimension, Metric, Spread, TableSpec};
 
@@ -26,6 +28,7 @@ pub struct SweepFile {
     pub top: Block,
     pub stages: Vec<Stage>,
     pub tables: Vec<TableSpec>,
+    pub figures: Vec<FigureSpec>,
 }
 
 #[derive(Debug, Clone)]
@@ -37,14 +40,21 @@ pub struct Stage {
 impl SweepFile {
     pub fn parse(source: &str) -> Result<Self> {
         let root = yaml::parse(source)?;
-        let mut file =
-            Self { name: None, description: None, top: Block::new(1), stages: Vec::new(), tables: Vec::new() };
+        let mut file = Self {
+            name: None,
+            description: None,
+            top: Block::new(1),
+            stages: Vec::new(),
+            tables: Vec::new(),
+            figures: Vec::new(),
+        };
         for entry in root.entries()? {
             match entry.key.as_str() {
                 "name" => file.name = Some(checked_name("sweep", &entry.text()?, entry.line)?),
                 "description" => file.description = Some(entry.text()?),
                 "stages" => file.stages = read_stages(entry)?,
                 "tables" => file.tables = entry.entries()?.iter().map(TableSpec::read).collect::<Result<_>>()?,
+                "figures" => file.figures = entry.entries()?.iter().map(FigureSpec::read).collect::<Result<_>>()?,
                 // A place for YAML anchors.
                 key if key.starts_with("x-") => {}
                 _ => file.top.read_entry(entry, Place::Top)?,

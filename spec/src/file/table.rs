@@ -267,7 +267,7 @@ impl Metric {
         Self { name: name.to_owned(), ..Self::default() }
     }
 
-    fn read(node: &Node) -> Result<Self> {
+    pub(super) fn read(node: &Node) -> Result<Self> {
         if !node.is_map() {
             return Ok(Self { line: node.line, ..Self::named(&node.text()?) });
         }

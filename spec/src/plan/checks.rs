@@ -62,7 +62,7 @@ pub fn stage_order(file: &SweepFile) -> Result<Vec<usize>> {
 
 /// Only a built-in task says beforehand which metrics and labels it reports.
 pub fn tables(file: &SweepFile, jobs: &[PlannedJob], tasks: &Tasks) -> Result<()> {
-    for table in &file.tables {
+    for table in file.tables.iter().chain(file.figures.iter().map(|figure| &figure.table)) {
         let stages = || file.stages.iter().map(|stage| &stage.name);
         if let Some(name) = table.stages.iter().find(|name| !stages().any(|stage| stage == *name)) {
             refuse!(table.line, "{}", unknown("stage", name, stages()));
@@ -78,7 +78,7 @@ pub fn tables(file: &SweepFile, jobs: &[PlannedJob], tasks: &Tasks) -> Result<()
         }
         let mut known: BTreeSet<&str> = drawn().flat_map(|job| job.params.keys()).map(String::as_str).collect();
         known.extend(drawn_tasks.iter().flat_map(|task| [task.labels().to_vec(), task.parameters()].concat()));
-        known.extend([Dimension::STAGE, Dimension::METRIC, SEED]);
+        known.extend([Dimension::STAGE, Dimension::METRIC, SEED, crate::metrics::STEP]);
         if let Some((name, line)) = table.names().into_iter().find(|(name, _)| !known.contains(name)) {
             refuse!(line, "{}", unknown("parameter or label", name, known));
         }

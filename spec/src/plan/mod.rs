@@ -143,6 +143,10 @@ impl PlannedJob {
         if let Program::Task { name, .. } = &self.spec.program { Some(name) } else { None }
     }
 
+    pub fn datasets(&self) -> &[String] {
+        &self.spec.datasets
+    }
+
     /// What repeats over seeds have in common.
     pub fn setting(&self) -> Params {
         let shared = |name: &String| name != SEED && !self.origin.per_seed.contains(name);

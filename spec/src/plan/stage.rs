@@ -275,7 +275,7 @@ fn build_job(
     let mut passed = params.clone();
     passed.retain(|name, _| !origin.tags.contains(name));
 
-    let mut unread = Params::new();
+    let (mut unread, mut datasets) = (Params::new(), Vec::new());
     let (program, code) = match variant.program {
         Runs::Command(command) => {
             let code = code.map_or_else(|| Code::Folder { command_words: command.constant_words() }, Code::Listed);
@@ -287,8 +287,9 @@ fn build_job(
                 let given = combination.iter().find(|(name, _)| *name == error.name);
                 SpecError::at(given.map_or(origin.line, |(_, setting)| setting.line), error.message)
             })?;
-            let (mut read, files) = reader.finish();
-            data.extend(files);
+            let (mut read, needs) = reader.finish();
+            data.extend(needs.files);
+            datasets = needs.datasets;
             for name in
                 task.parameters().into_iter().filter(|name| !read.contains_key(*name) && passed.contains_key(*name))
             {
@@ -302,7 +303,7 @@ fn build_job(
     };
     let request = FileRequest { code, data };
     let request = (request != FileRequest::default()).then(|| requests.insert_full(request).0);
-    let spec = JobSpec { program, params: passed, env, snapshot: None, inputs: Vec::new() };
+    let spec = JobSpec { datasets, program, params: passed, env, snapshot: None, inputs: Vec::new() };
     let (position, inputs, has_short_label) = (0, Vec::new(), false);
     Ok(PlannedJob { stage, position, params, spec, unread, request, inputs, origin: origin.clone(), has_short_label })
 }

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::files::Snapshot;
+use crate::files::{Files, Snapshot};
 use crate::ids::{JobId, RevisionId};
 use crate::job::JobState;
 use crate::text::{count, duration};
-use crate::value::{Params, Value};
+use crate::value::Params;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Submission {
     /// The sweep file's path as the user typed it, for messages.
@@ -22,12 +23,14 @@ pub struct Submission {
     /// One for each of the plan's file requests, in their order.
     pub snapshots: Vec<Snapshot>,
     pub attachments: Attachments,
+    /// The files of published data sets that the coordinator lacks, by name.
+    pub datasets: BTreeMap<String, Files>,
 }
 
 /// The text of each file of published figures, by the path that the sweep file gives.
 pub type Attachments = BTreeMap<String, String>;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     pub sweep: String,
     /// 1, 2, … within the sweep.
@@ -41,14 +44,16 @@ pub struct Receipt {
 }
 
 /// What a submission would do.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Preview {
     pub sweep: String,
     /// Those that `--only` picks and what they need, in the order of starting.
     pub jobs: Vec<PreviewJob>,
+    /// Published data sets that the jobs still to run need, and that the submission would have to bring.
+    pub lacking_datasets: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PreviewJob {
     pub stage: String,
     /// With the seed.
@@ -64,7 +69,7 @@ pub struct PreviewJob {
 }
 
 /// A job to run by hand.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SoleWork {
     pub work: super::Work,
     pub resources: crate::resources::Resources,
@@ -72,7 +77,7 @@ pub struct SoleWork {
 
 pub type Counts = BTreeMap<JobState, usize>;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SweepStatus {
     pub name: String,
     pub revision: i64,
@@ -95,6 +100,7 @@ pub struct SweepStatus {
     /// How many connected workers would take this sweep's jobs.
     pub workers: usize,
     pub tables: Vec<String>,
+    pub figures: Vec<String>,
 }
 
 impl SweepStatus {
@@ -121,13 +127,13 @@ impl SweepStatus {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct StageStatus {
     pub name: String,
     pub counts: Counts,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunningJob {
     pub job: JobId,
     pub stage: String,
@@ -137,14 +143,14 @@ pub struct RunningJob {
     pub progress: Option<f64>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RevisionQuery {
     /// The latest if not given.
     pub revision: Option<i64>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct JobQuery {
     /// The latest if not given.
@@ -157,14 +163,14 @@ pub struct JobQuery {
 }
 
 /// The jobs that a `cancel` or a `retry` is for.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Slice {
     /// `--only` arguments. Without any, the whole sweep.
     pub only: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct JobView {
     pub job: JobId,
     pub stage: String,
@@ -178,7 +184,7 @@ pub struct JobView {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LogQuery {
     /// The latest if not given.
@@ -187,7 +193,7 @@ pub struct LogQuery {
     pub after: i64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct LogPage {
     /// `None` if the job has not started.
     pub attempt: Option<u32>,
@@ -197,46 +203,14 @@ pub struct LogPage {
     pub complete: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct SqlRequest {
-    pub query: String,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Rows {
-    pub columns: Vec<String>,
-    pub rows: Vec<Vec<Value>>,
-}
-
 /// How many jobs a `cancel` or a `retry` changed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Changed {
     pub jobs: usize,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Format {
-    #[default]
-    Text,
-    Json,
-    Csv,
-    Markdown,
-    Latex,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct TableQuery {
-    /// The latest if not given.
-    pub revision: Option<i64>,
-    /// All of the sweep's tables if not given.
-    pub table: Option<String>,
-    pub format: Format,
-}
-
 /// What the coordinator's home folder says about the process that holds it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Address {
     pub url: String,
     pub token: String,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::files::Files;
@@ -11,7 +12,7 @@ use crate::metrics::Point;
 use crate::resources::{Capacity, Share};
 
 /// Sent with every request for leases, so that a restarted coordinator knows its workers at once.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct WorkerInfo {
     pub id: WorkerId,
     pub host: String,
@@ -28,7 +29,7 @@ pub struct WorkerInfo {
 }
 
 /// Asks for work, and renews the leases held.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct LeaseRequest {
     pub worker: WorkerInfo,
     /// Rises with each request, so that a late one can be ignored.
@@ -38,7 +39,7 @@ pub struct LeaseRequest {
     pub free: Option<Capacity>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct LeaseResponse {
     pub assignments: Vec<Assignment>,
     /// Held leases that no longer count. Their jobs are to be stopped.
@@ -50,14 +51,14 @@ pub struct LeaseResponse {
 }
 
 /// Which part of the artifact store a request is about.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Shelf {
     /// A job's checkpoint is kept apart, so that it can be deleted as soon as the next one is in.
     pub checkpoint_of: Option<JobId>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct WorkQuery {
     /// The `epoch` of the last response.
@@ -66,7 +67,7 @@ pub struct WorkQuery {
     pub is_full: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Assignment {
     pub lease: LeaseId,
     pub attempt: u32,
@@ -77,16 +78,19 @@ pub struct Assignment {
 }
 
 /// What it takes to start a job.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Work {
     pub job: JobId,
     pub spec: JobSpec,
     /// The artifacts of each of the spec's inputs.
     pub inputs: Vec<Files>,
+    /// The files of the spec's data sets, laid out as in a data folder.
+    #[serde(default)]
+    pub data: Files,
 }
 
 /// What has happened in an attempt since its last report.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Report {
     /// 1, 2, …, so that a repeated report changes nothing.
@@ -99,7 +103,7 @@ pub struct Report {
     pub outcome: Option<Outcome>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Succeeded {

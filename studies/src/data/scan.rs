@@ -1,10 +1,6 @@
 //! SCAN (Lake and Baroni, 2018), generated from its grammar.
 
-use sweepr_spec::choices;
-
 use super::{Example, Parts};
-
-choices!(Split { Jump = "jump", TurnLeft = "turn_left", Length = "length" });
 
 /// The length split trains on outputs of up to this many actions.
 const LONGEST_TRAINING_OUTPUT: usize = 22;
@@ -35,25 +31,32 @@ pub fn commands() -> Vec<Example> {
             commands.push((format!("{first} after {second}"), format!("{second_actions}{first_actions}")));
         }
     }
-    commands.into_iter().map(|(input, actions)| Example { input, output: actions.trim_end().to_owned() }).collect()
+    commands.into_iter().map(|(input, actions)| Example::new(&input, &actions)).collect()
 }
 
-pub fn generate(split: Split) -> Parts {
-    let (train, test) = match split {
-        Split::Jump => hold_out_primitive("jump"),
-        Split::TurnLeft => hold_out_primitive("turn left"),
-        Split::Length => {
-            commands().into_iter().partition(|row| row.output.split(' ').count() <= LONGEST_TRAINING_OUTPUT)
-        }
-    };
+pub fn length_split() -> Parts {
+    let (train, test) =
+        commands().into_iter().partition(|row| row.output.split(' ').count() <= LONGEST_TRAINING_OUTPUT);
     Parts { train, dev: Vec::new(), test }
 }
 
+/// The jump split with as many rows again that hold the bare word at each other position, after blanks.
+pub fn jump_anywhere_split() -> Parts {
+    const LONGEST_COMMAND: usize = 9;
+    let mut parts = primitive_split("jump");
+    let bare = parts.train.iter().filter(|row| row.input == "jump");
+    let shift =
+        |(row, position): (&Example, usize)| Example::new(&format!("{}jump", "_ ".repeat(position)), &row.output);
+    let shifted: Vec<Example> = bare.zip((1..LONGEST_COMMAND).cycle()).map(shift).collect();
+    parts.train.extend(shifted);
+    parts
+}
+
 /// Training sees the primitive only by itself, repeated until it is a tenth of the rows.
-fn hold_out_primitive(primitive: &str) -> (Vec<Example>, Vec<Example>) {
+pub fn primitive_split(primitive: &str) -> Parts {
     let (with, mut train): (Vec<_>, Vec<_>) = commands().into_iter().partition(|row| row.input.contains(primitive));
     let (bare, test): (Vec<_>, Vec<_>) = with.into_iter().partition(|row| row.input == primitive);
     let repeats = train.len() / 9;
     train.extend(bare.into_iter().cycle().take(repeats));
-    (train, test)
+    Parts { train, dev: Vec::new(), test }
 }

@@ -25,6 +25,8 @@ pub struct DetectParams {
     /// Overrides the data set's limit on decoding.
     pub max_steps: Option<usize>,
     pub eval_batch: usize,
+    /// Also report how many outputs have each length.
+    pub lengths: bool,
 }
 
 impl DetectParams {
@@ -38,6 +40,7 @@ impl DetectParams {
             count_end_token: reader.flag("count_end_token", uses_dropout)?,
             max_steps: reader.optional_integer("max_steps", 1..=100_000)?,
             eval_batch: reader.integer("eval_batch", 128, 1..=1_000_000)?,
+            lengths: reader.flag("lengths", false)?,
         })
     }
 }
@@ -54,7 +57,7 @@ impl Task for DetectTask {
     }
 
     fn parameters(&self) -> Vec<&'static str> {
-        vec!["method", "samples", "count_end_token", "max_steps", "eval_batch"]
+        vec!["method", "samples", "count_end_token", "max_steps", "eval_batch", "lengths"]
     }
 
     fn read(&self, reader: &mut ParamReader<'_>) -> Result<(), ParamError> {
@@ -93,10 +96,10 @@ impl Task for DetectTask {
     }
 
     fn metrics(&self) -> &'static [&'static str] {
-        &["auroc", "auprc", "average_precision", "fpr90", "id_accuracy", "ood_accuracy"]
+        &["auroc", "auprc", "average_precision", "fpr90", "id_accuracy", "ood_accuracy", "outputs"]
     }
 
     fn labels(&self) -> &'static [&'static str] {
-        &["score"]
+        &["score", "part", "length"]
     }
 }

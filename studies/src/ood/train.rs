@@ -5,7 +5,7 @@ use sweepr_spec::task::{ParamError, ParamReader, Task, TaskInput};
 use sweepr_spec::{Params, choices};
 
 use crate::MANY;
-use crate::data::{DataParams, Example, Parts};
+use crate::data::{DataParams, Dataset, Example, Parts};
 use crate::model::{
     Decay, GruConfig, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions, TransformerConfig,
 };
@@ -58,12 +58,15 @@ impl TrainParams {
     }
 
     pub fn read(reader: &mut ParamReader<'_>) -> Result<Self, ParamError> {
-        let data = DataParams::read(reader)?;
+        let data = DataParams::read(reader, false)?;
+        let is_cfq = data.dataset == Dataset::Cfq;
         let arch = reader.choice("arch", None)?;
         let member = reader.integer("member", 0, 0..=MANY)?;
         let (model, epochs, batch) = match arch {
-            Arch::Transformer => (ModelConfig::Transformer(TRANSFORMER.read(reader)?), 25, 50),
-            Arch::Gru => (ModelConfig::Gru(GRU.read(reader)?), 40, 256),
+            Arch::Transformer => {
+                (ModelConfig::Transformer(TRANSFORMER.read(reader)?), if is_cfq { 20 } else { 25 }, 50)
+            }
+            Arch::Gru => (ModelConfig::Gru(GRU.read(reader)?), 40, if is_cfq { 128 } else { 256 }),
         };
         Ok(Self {
             arch,
@@ -75,7 +78,8 @@ impl TrainParams {
             batch: reader.integer("batch", batch, 1..=1_000_000)?,
             bucket: reader.flag("bucket", false)?,
             shared_batches: reader.flag("shared_batches", false)?,
-            keep: reader.choice("keep", Some(Keep::Best))?,
+            // An MCD split's validation set is itself out of distribution.
+            keep: reader.choice("keep", Some(if data.is_mcd() { Keep::Last } else { Keep::Best }))?,
             train_examples: reader.optional_integer("train_examples", 1..=MANY)?,
             test_examples: reader.optional_integer("test_examples", 1..=MANY)?,
             data,
@@ -169,7 +173,17 @@ impl Task for TrainTask {
     }
 
     fn metrics(&self) -> &'static [&'static str] {
-        crate::TRAINING_METRICS
+        &[
+            "loss",
+            "validation_accuracy",
+            "kept_step",
+            "kept_validation_accuracy",
+            "parameters",
+            "train_size",
+            "validation_size",
+            "id_test_size",
+            "ood_test_size",
+        ]
     }
 
     fn labels(&self) -> &'static [&'static str] {
@@ -191,7 +205,7 @@ mod tests {
     fn members_of_either_architecture_share_a_split_that_changes_with_the_seed() {
         let partition = |arch: &str, member: usize, seed: i64| {
             let params = params(json!({"split": "length", "arch": arch, "member": member}));
-            params.partition(params.data.load().unwrap(), seed).unwrap()
+            params.partition(params.data.load(&crate::data::Library::from_environment()).unwrap(), seed).unwrap()
         };
         let (first, other_seed) = (partition("gru", 0, 1), partition("gru", 0, 2));
         assert!(first == partition("transformer", 3, 1));

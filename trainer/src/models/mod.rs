@@ -4,6 +4,7 @@
 //! H the heads, and V the vocabulary.
 
 mod attention;
+mod causal;
 mod gru;
 mod layers;
 mod noise;
@@ -59,6 +60,7 @@ impl Model {
         let builder = weights::Builder::new(initialisation, device);
         let network: Box<dyn Network> = match config {
             ModelConfig::Transformer(config) => Box::new(transformer::Transformer::new(&builder, config, shape)),
+            ModelConfig::Causal(config) => Box::new(causal::Causal::new(&builder, config, shape)),
             ModelConfig::Gru(config) => Box::new(gru::Gru::new(&builder, config, shape)),
         };
         Self { network, weights: builder.finish() }

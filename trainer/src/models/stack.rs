@@ -71,6 +71,8 @@ struct Layer {
 pub enum Role {
     Encoder,
     Decoder,
+    /// A decoder with no encoder to attend to.
+    Causal,
 }
 
 pub struct Stack {

@@ -1,5 +1,7 @@
 //! One module for each built-in task.
 
+mod icl_eval;
+mod icl_train;
 pub mod ood_detect;
 mod ood_train;
 
@@ -7,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use sweepr_spec::task::Task;
-use sweepr_studies::ood;
+use sweepr_studies::{icl, ood};
 
 use crate::device::first_line;
 use crate::job::Job;
@@ -22,6 +24,8 @@ pub fn run(name: &str, version: u32) -> Result<()> {
     let run = match name {
         _ if name == ood::TrainTask.name() => ood_train::run,
         _ if name == ood::DetectTask.name() => ood_detect::run,
+        _ if name == icl::TrainTask.name() => icl_train::run,
+        _ if name == icl::EvalTask.name() => icl_eval::run,
         _ => bail!("this sweepr-train cannot run {name}"),
     };
     // tch reports libtorch's errors, such as running out of memory, by panicking.

@@ -142,10 +142,24 @@ pub(super) fn run(job: &mut Job) -> Result<()> {
             "fpr90": Real(found.fpr90),
         }))?;
     }
+    if detector.params.lengths {
+        report_lengths(job, &verdicts[..id_count], &verdicts[id_count..], detector.max_steps)?;
+    }
     let accuracy = |range: std::ops::Range<usize>| {
         range.clone().filter(|index| is_correct(*index)).count() as f64 / range.len() as f64
     };
     let (id, ood) = (accuracy(0..id_count), accuracy(id_count..examples.len()));
     println!("accuracy: {id:.4} in distribution, {ood:.4} out of distribution");
     job.report(&json!({"id_accuracy": id, "ood_accuracy": ood}))
+}
+
+/// As in the paper's Figure 1, the start and end tokens count. Every length is reported, so that seeds can be averaged.
+fn report_lengths(job: &mut Job, id: &[Verdict], ood: &[Verdict], max_steps: usize) -> Result<()> {
+    for (part, verdicts) in TEST_PARTS.into_iter().zip([id, ood]) {
+        for tokens in 1..=max_steps {
+            let outputs = verdicts.iter().filter(|verdict| verdict.tokens.len() == tokens).count();
+            job.report(&json!({"part": part, "length": (tokens + 1).to_string(), "outputs": outputs}))?;
+        }
+    }
+    Ok(())
 }

@@ -1,31 +1,38 @@
 //! `ood-train`: one encoder-decoder model.
 
 use anyhow::Result;
+use serde_json::json;
 use sweepr_spec::task::{Choice, ParamReader};
+use sweepr_studies::data::Library;
 use sweepr_studies::ood::TrainParams;
 use sweepr_studies::random::Stream;
-use sweepr_studies::vocabulary::Vocabulary;
+use sweepr_studies::vocabulary::{Pair, Vocabulary};
 use tch::{Device, Reduction, Tensor};
 
 use crate::decoding::{count_exact, teacher_forced};
 use crate::job::Job;
 use crate::models::{Model, Network, Noise, indexes};
-use crate::saved::{ModelCard, Pair, sides};
+use crate::saved::{ModelCard, sides};
 use crate::training::{Course, train};
 
 pub const TEST_PARTS: [&str; 2] = ["id", "ood"];
 
 pub fn run(job: &mut Job) -> Result<()> {
     let params = TrainParams::read(&mut ParamReader::new(&job.params))?;
-    let parts = params.data.load()?;
+    let parts = params.data.load(&Library::from_environment())?;
     let vocabularies = [
         Vocabulary::of(parts.all().map(|row| row.input.as_str())),
         Vocabulary::of(parts.all().map(|row| row.output.as_str())),
     ];
-    let decoding_steps = params.data.decoding_steps();
-    let longest = parts.all().flat_map(|row| [&row.input, &row.output]).map(|text| text.split(' ').count() + 1).max();
-    let card = ModelCard::new(&job.params, vocabularies, longest.unwrap_or(0).max(decoding_steps), decoding_steps);
+    let decoding_steps = params.data.decoding_steps(&parts);
+    let card = ModelCard::new(&job.params, vocabularies, parts.longest().max(decoding_steps), decoding_steps);
     let partition = params.partition(parts, job.seed)?;
+    job.report(&json!({
+        "train_size": partition.train.len(),
+        "validation_size": partition.validation.len(),
+        "id_test_size": partition.id_test.len(),
+        "ood_test_size": partition.ood_test.len(),
+    }))?;
 
     let identity = Stream::new("model").with(job.seed).with(params.arch.name()).with(params.member);
     let mut model = Model::new(&params.model, card.shape, identity.with("initialisation"), job.device);

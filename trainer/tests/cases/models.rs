@@ -41,14 +41,21 @@ pub fn every_kind() -> Vec<ModelConfig> {
         TransformerConfig { positions: Positions::Relative, ..BASE },
         TransformerConfig { positions: Positions::Rotary, bias: true, ..BASE },
     ];
-    transformers.into_iter().map(ModelConfig::Transformer).chain([GRU]).collect()
+    let causal = [
+        classic,
+        TransformerConfig { norm: Norm::Pre, ..classic },
+        TransformerConfig { positions: Positions::Rotary, norm: Norm::Pre, ..classic },
+        TransformerConfig { positions: Positions::Relative, ..classic },
+    ];
+    transformers.into_iter().map(ModelConfig::Transformer).chain(causal.map(ModelConfig::Causal)).chain([GRU]).collect()
 }
 
 pub fn describe(config: &ModelConfig) -> Value {
     match config {
         ModelConfig::Gru(gru) => json!({"arch": "gru", "dim": gru.dim, "layers": gru.layers}),
-        ModelConfig::Transformer(net) => json!({
-            "arch": "transformer", "dim": net.dim, "layers": net.layers, "heads": net.heads, "feedforward": net.feedforward,
+        ModelConfig::Transformer(net) | ModelConfig::Causal(net) => json!({
+            "arch": if matches!(config, ModelConfig::Causal(_)) { "causal" } else { "transformer" },
+            "dim": net.dim, "layers": net.layers, "heads": net.heads, "feedforward": net.feedforward,
             "positions": net.positions.name(), "max_distance": net.max_distance, "norm": net.norm.name(), "bias": net.bias,
             "shared_layers": net.shared_layers,
         }),

@@ -16,7 +16,14 @@ fn detector(configs: &[ModelConfig], samples: Option<usize>) -> Detector {
         |(index, config): (usize, &ModelConfig)| Member { model: model(config, index), dropout: config.dropout() };
     Detector {
         members: configs.iter().enumerate().map(member).collect(),
-        params: DetectParams { method: Method::Single, samples, count_end_token: true, max_steps: None, eval_batch: 1 },
+        params: DetectParams {
+            method: Method::Single,
+            samples,
+            count_end_token: true,
+            max_steps: None,
+            lengths: false,
+            eval_batch: 1,
+        },
         max_steps: MAX_STEPS,
         dropout: Stream::new("dropout"),
         device: Device::Cpu,

@@ -1,0 +1,143 @@
+//! Asking for results: tables, figures, queries, exports, and all that is known of a job.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Attachments, WorkerInfo};
+use crate::files::{Files, Snapshot};
+use crate::ids::JobId;
+use crate::job::{JobSpec, JobState};
+use crate::metrics::Point;
+use crate::resources::Share;
+use crate::value::Value;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SqlRequest {
+    pub query: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Rows {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Value>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Csv,
+    Markdown,
+    Latex,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TableQuery {
+    /// The latest if not given.
+    pub revision: Option<i64>,
+    /// All of the sweep's tables if not given.
+    pub table: Option<String>,
+    pub format: Format,
+}
+
+/// A sweep file whose tables and figures are to be made from the stored results, instead of the submitted ones.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Declarations {
+    pub path: String,
+    pub source: String,
+    pub attachments: Attachments,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FigureQuery {
+    /// The latest if not given.
+    pub revision: Option<i64>,
+    pub format: Picture,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Picture {
+    #[default]
+    Svg,
+    Png,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ExportQuery {
+    pub relation: Relation,
+    /// JSON Lines instead of CSV.
+    pub as_lines: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Relation {
+    #[default]
+    Results,
+    Curves,
+    Jobs,
+    Summary,
+}
+
+/// Where a number came from.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct JobDetail {
+    pub job: JobId,
+    pub state: JobState,
+    /// Why it is waiting, queued or skipped.
+    pub reason: Option<String>,
+    pub spec: JobSpec,
+    /// Its code and data.
+    pub snapshot: Option<Snapshot>,
+    /// Its place in each sweep that holds it, the newest first.
+    pub places: Vec<JobPlace>,
+    /// The newest first.
+    pub attempts: Vec<AttemptView>,
+    /// The last value of each metric. They are its result once it has succeeded.
+    pub metrics: Vec<Point>,
+    pub artifacts: Files,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct JobPlace {
+    pub sweep: String,
+    pub revision: i64,
+    pub stage: String,
+    pub label: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AttemptView {
+    pub number: u32,
+    pub host: String,
+    pub device: String,
+    pub cpus: u32,
+    pub started_at: String,
+    pub seconds: f64,
+    /// `None` while it runs.
+    pub ending: Option<String>,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct WorkerView {
+    pub info: WorkerInfo,
+    pub silent_seconds: f64,
+    pub takes_jobs: bool,
+    pub jobs: Vec<HeldJob>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct HeldJob {
+    pub job: JobId,
+    pub place: Option<JobPlace>,
+    pub share: Share,
+    pub progress: Option<f64>,
+}

@@ -1,0 +1,114 @@
+# "Detecting compositionally out-of-distribution examples" on SCAN: Tables 1, 2 and 4, and Figure 1.
+# Sizes, rates and epochs are the tasks' defaults, which are the paper's.
+name: ood-scan
+seeds: [42, 87646464, 456852]
+resources: {gpus: auto}
+
+stages:
+  train:
+    task: ood-train
+    grid: {split: &splits [jump, turn_left, length, mcd1, mcd2, mcd3]}
+    cases:
+      - {arch: transformer, dropout: 0.25, grid: {member: [0, 1, 2, 3, 4]}}
+      - {arch: gru, dropout: 0.1, grid: {member: [0, 1, 2]}}
+      # Only the GRUs' own ensemble has the higher dropout (footnote 2).
+      - {arch: gru, dropout: 0.25, grid: {member: [0, 1, 2, 3, 4]}}
+
+  detect:
+    task: ood-detect
+    grid: {split: *splits}
+    tags: [ensemble]
+    cases:
+      - {method: single, arch: transformer, needs: {train: &transformer {arch: transformer, member: 0}}}
+      - {method: single, arch: gru, needs: {train: &gru {arch: gru, dropout: 0.1, member: 0}}}
+      - {method: mc_dropout, samples: 5, arch: transformer, needs: {train: *transformer}}
+      - {method: mc_dropout, samples: 5, arch: gru, needs: {train: *gru}}
+      - {method: ensemble, ensemble: 5, grid: {arch: [transformer, gru]}, needs: {train: {dropout: 0.25, member: "*"}}}
+      - {method: hetero_mc_dropout, samples: 5, ensemble: 1+1, needs: {train: [*transformer, *gru]}}
+      - method: hetero_ensemble
+        ensemble: 3+3
+        needs: {train: [{arch: transformer, member: [0, 1, 2]}, {arch: gru, dropout: 0.1, member: "*"}]}
+
+  # The analyses of sections 5 and 6. The transformer with learned positions on `length` is the one trained above.
+  analysis_train:
+    task: ood-train
+    cases:
+      - {split: length, arch: transformer, grid: {positions: [learned, relative]}}
+      - {split: jump_anywhere, arch: transformer}
+      - {split: random, grid: {arch: [transformer, gru]}}
+
+  analysis:
+    task: ood-detect
+    each: analysis_train
+    params: {method: single, lengths: true}
+
+tables:
+  table1: &detection
+    caption: OOD detection on SCAN
+    stage: detect
+    where: {score: [avg_entropy, sum_nll]}
+    rows:
+      - {by: method, hide: true}
+      - &model_and_score
+        by: [arch, score]
+        title: Method
+        missing: HE
+        labels: {transformer: TM, gru: GRU, avg_entropy: avgENT, sum_nll: sumNLL}
+      - {by: samples, title: MC Drop, missing: "No"}
+      - {by: ensemble, title: Ensemble, missing: "No"}
+    columns: [split]
+    groups: {MCD: [mcd1, mcd2, mcd3]}
+    metrics:
+      - {name: auroc, title: AUROC, better: higher}
+      - {name: auprc, title: AUPRC, better: higher}
+      - {name: fpr90, title: FPR90, better: lower}
+    percent: true
+
+  table1_published:
+    <<: *detection
+    caption: OOD detection on SCAN, with the published figures
+    rows: [{by: method, title: Approach}, *model_and_score]
+    published: ../published/ood-scan.csv
+    bold: none
+
+  table2:
+    caption: Accuracy on the in- and out-of-distribution test sets
+    stage: detect
+    where: {method: single}
+    rows: [{by: arch, title: Model, labels: {transformer: TM, gru: GRU}}]
+    columns: [split]
+    groups: {MCD: [mcd1, mcd2, mcd3]}
+    metrics: [{name: id_accuracy, title: ID}, {name: ood_accuracy, title: OOD}]
+    published: ../published/ood-scan.csv
+    percent: true
+
+  table4:
+    caption: Examples in each split
+    stage: train
+    where: {arch: transformer, member: 0}
+    rows: [split]
+    metrics:
+      - {name: train_size, title: Train}
+      - {name: validation_size, title: Dev}
+      - {name: id_test_size, title: ID test}
+      - {name: ood_test_size, title: OOD test}
+    spread: none
+
+  analysis:
+    caption: OOD detection with relative positions, "jump" in every position, or a random split
+    stage: analysis
+    where: {score: [avg_entropy, sum_nll]}
+    rows: [split, *model_and_score, {by: positions, missing: ""}]
+    metrics: [{name: auroc, title: AUROC}, {name: auprc, title: AUPRC}, {name: fpr90, title: FPR90}]
+    percent: true
+
+figures:
+  figure1:
+    caption: Lengths of transformers' outputs on the length split
+    kind: histogram
+    stage: analysis
+    where: {split: length}
+    panels: [{by: positions, labels: {learned: Absolute positions, relative: Relative positions}}]
+    series: [{by: part, labels: {id: ID, ood: OOD}}]
+    x: {by: length, title: Output length}
+    metric: {name: outputs, title: Outputs}
