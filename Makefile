@@ -23,5 +23,4 @@ test:
 lint:
 	cargo fmt --all --check
 	@$(WITH_TORCH) cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
-	@python="$$(bash scripts/setup.sh test)" && "$$python" -m pip install --quiet --disable-pip-version-check \
-		-r .ci/requirements.txt && "$$python" -m ruff check . && "$$python" -m ruff format --check .
+	bash .ci/lint

@@ -82,7 +82,9 @@ def main() -> None:
         subprocess.run([sweepr, "submit", "large.yaml"], cwd=folder, env=environment, check=True)
         database = sqlite3.connect(f"{folder}/home/sweepr.db")
         database.executescript(f"BEGIN; {FILL} COMMIT;")
-        jobs, points, job = database.execute("SELECT count(*), (SELECT count(*) FROM point), max(id) FROM job").fetchone()
+        jobs, points, job = database.execute(
+            "SELECT count(*), (SELECT count(*) FROM point), max(id) FROM job"
+        ).fetchone()
         database.close()
 
         command = [str(sweepr), "serve", "--listen", "127.0.0.1:0"]
@@ -94,7 +96,11 @@ def main() -> None:
                 tabs = ["", "/tables", "/tables?table=main&page=3", "/figures", "/curves", "/curves?q=width%3D7&page=5"]
                 lists = ["", "?page=990", "?q=seed%3D3+method7", "?state=failed", "?sort=time&page=500"]
                 lists += ["?sort=attempts&down=true", "?sort=label&page=990", "?cell=500.5.main"]
-                paths = ["/", *(f"/sweeps/large{tab}" for tab in tabs), *(f"/sweeps/large/jobs{view}" for view in lists)]
+                paths = [
+                    "/",
+                    *(f"/sweeps/large{tab}" for tab in tabs),
+                    *(f"/sweeps/large/jobs{view}" for view in lists),
+                ]
                 paths += [f"/jobs/{job}", "/workers", "/submit", "/sql?q=" + quote("SELECT * FROM curves")]
                 print(f"{jobs} jobs, {points} points\n")
                 print("| page | median ms | slowest ms | first complete, ms | kB |\n|---|--:|--:|--:|--:|")

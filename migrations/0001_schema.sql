@@ -57,6 +57,7 @@ CREATE TABLE dependency (
     input TEXT NOT NULL REFERENCES job,
     PRIMARY KEY (job, input)
 ) WITHOUT ROWID;
+CREATE INDEX dependency_on_input ON dependency (input);
 
 CREATE TABLE membership (
     id       INTEGER PRIMARY KEY,
@@ -113,7 +114,7 @@ CREATE UNIQUE INDEX open_attempt ON attempt (job) WHERE ending IS NULL;
 
 CREATE TABLE result (
     job       TEXT NOT NULL UNIQUE REFERENCES job,
-    lease     TEXT NOT NULL REFERENCES attempt (lease),
+    lease     TEXT NOT NULL, -- of the attempt that counts
     artifacts TEXT NOT NULL, -- JSON: files by path
     seconds   REAL NOT NULL -- over all attempts
 );

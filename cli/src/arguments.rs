@@ -118,6 +118,18 @@ pub enum Command {
     Cancel(Slice),
     /// Queue a sweep's failed and cancelled jobs again, and what was skipped for them
     Retry(Slice),
+    /// Remove stored files that no sweep refers to
+    Gc {
+        /// Only say what would go
+        #[arg(long)]
+        dry_run: bool,
+        /// Also forget sweeps' earlier revisions, and the results that only they hold
+        #[arg(long)]
+        old_revisions: bool,
+        /// Spare newer files, which may belong to a result that is on its way
+        #[arg(long, default_value = "1h", value_parser = humantime::parse_duration, value_name = "TIME")]
+        older_than: Duration,
+    },
     /// List, fetch and verify the published data sets, or check a file of your own
     Data {
         #[command(subcommand)]
@@ -217,6 +229,12 @@ pub struct Serve {
     /// How long a silent worker keeps its jobs
     #[arg(long, default_value = "30s", value_parser = lease_term, value_name = "TIME")]
     pub lease: Duration,
+    /// Serve over TLS, with this PEM certificate chain
+    #[arg(long, requires = "tls_key", value_name = "FILE")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, requires = "tls_cert", value_name = "FILE")]
+    pub tls_key: Option<PathBuf>,
 }
 
 #[derive(Args)]

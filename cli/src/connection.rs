@@ -67,7 +67,8 @@ impl Place {
     pub fn options(&self, serve: &Serve) -> Result<Options> {
         let listen =
             serve.listen.clone().map_or_else(|| vec![USUAL_ADDRESS.into(), ANY_PORT.into()], |given| vec![given]);
-        Ok(Options { listen, lease: serve.lease, token: self.token()?, ..private_options() })
+        let tls = serve.tls_cert.clone().zip(serve.tls_key.clone());
+        Ok(Options { tls, listen, lease: serve.lease, token: self.token()?, ..private_options() })
     }
 
     /// The home folder's lock, or `None` once another process that holds it answers.
@@ -135,6 +136,7 @@ fn private_options() -> Options {
         listen: vec![ANY_PORT.into()],
         lease: Duration::from_secs(3600),
         token: None,
+        tls: None,
         tasks,
         datasets,
         pages: sweepr_dashboard::router,

@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use sweepr_spec::files::{Files, Snapshot};
 use sweepr_spec::ids::{Digest, JobId, LeaseId};
 use sweepr_spec::wire::{
-    Changed, Declarations, ExportQuery, FigureQuery, JobDetail, JobQuery, JobView, LeaseRequest, LeaseResponse,
-    LogPage, LogQuery, Preview, Receipt, Report, RevisionQuery, Rows, Slice, SoleWork, SqlRequest, Submission,
-    SweepStatus, TableQuery, WorkQuery,
+    Changed, Collected, Collection, Declarations, ExportQuery, FigureQuery, JobDetail, JobQuery, JobView, LeaseRequest,
+    LeaseResponse, LogPage, LogQuery, Preview, Receipt, Report, RevisionQuery, Rows, Slice, SoleWork, SqlRequest,
+    Submission, SweepStatus, TableQuery, WorkQuery,
 };
 
 use crate::http::{Client, Result, receive, save, send};
@@ -108,6 +108,10 @@ impl Client {
 
     pub async fn snapshot(&self, digest: Digest) -> Result<Snapshot> {
         receive(self.request(Method::GET, &["snapshots", &digest.to_string()])?.timeout(PATIENCE)).await
+    }
+
+    pub async fn collect_garbage(&self, request: &Collection) -> Result<Collected> {
+        self.post(&["gc"], request).await
     }
 
     pub async fn sql(&self, query: String) -> Result<Rows> {

@@ -4,9 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use sweepr_spec::wire::{API_PREFIX, Address, ErrorBody};
+
+/// A PEM file of certificates to trust instead of the system's.
+const CA_VARIABLE: &str = "SWEEPR_CA";
 
 #[derive(Clone)]
 pub enum Endpoint {
@@ -69,31 +73,42 @@ impl Client {
         // A cluster's proxy leads out of it, not to the coordinator.
         let mut builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         builder = builder.connect_timeout(Duration::from_secs(10)).tcp_keepalive(Duration::from_secs(15));
-        if !matches!(&endpoint, Endpoint::Fixed { url, .. } if url.starts_with("https:")) {
-            builder = builder.tls_certs_only([]);
-        }
+        let is_secure = matches!(&endpoint, Endpoint::Fixed { url, .. } if url.starts_with("https:"));
+        builder = match std::env::var_os(CA_VARIABLE).filter(|path| !path.is_empty()) {
+            // Loading the system's certificates takes time, and fails where there are none.
+            _ if !is_secure => builder.tls_certs_only([]),
+            Some(path) => {
+                let read = || anyhow::Ok(reqwest::Certificate::from_pem_bundle(&std::fs::read(&path)?)?);
+                builder.tls_certs_only(
+                    read().with_context(|| format!("cannot read the certificates in {}", path.display()))?,
+                )
+            }
+            None => builder,
+        };
         Ok(Self { http: builder.build()?, endpoint: Arc::new(endpoint) })
     }
 
-    /// The coordinator's URL, and the token.
-    pub fn address(&self) -> Result<(String, String)> {
+    pub fn address(&self) -> Result<Address> {
         match &*self.endpoint {
-            Endpoint::Fixed { url, token } => Ok((url.clone(), token.clone())),
+            Endpoint::Fixed { url, token } => {
+                let url = if url.contains("://") { url.clone() } else { format!("http://{url}") };
+                Ok(Address { public_url: url.clone(), url, token: token.clone(), pid: 0 })
+            }
             Endpoint::AddressFile(path) => {
-                let address: Option<Address> =
-                    std::fs::read(path).ok().and_then(|json| serde_json::from_slice(&json).ok());
                 let absent = || format!("no coordinator is running on {}", path.parent().unwrap_or(path).display());
-                address.map(|address| (address.url, address.token)).ok_or_else(|| Error::Unreachable(absent()))
+                std::fs::read(path)
+                    .ok()
+                    .and_then(|json| serde_json::from_slice(&json).ok())
+                    .ok_or_else(|| Error::Unreachable(absent()))
             }
         }
     }
 
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder> {
-        let (base, token) = self.address()?;
+        let Address { url: base, token, .. } = self.address()?;
         let wrong = || anyhow::anyhow!("{base:?} is not a coordinator's URL, such as http://host:7979");
-        let with_scheme = if base.contains("://") { base.clone() } else { format!("http://{base}") };
         let mut url =
-            Url::parse(&with_scheme).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(wrong)?;
+            Url::parse(&base).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(wrong)?;
         url.set_query(None);
         url.path_segments_mut()
             .map_err(|()| wrong())?

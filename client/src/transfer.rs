@@ -60,7 +60,7 @@ impl Client {
         file.flush().await.with_context(unwritable)?;
         if Digest::from(hasher.finalize()) != entry.digest {
             return Err(
-                anyhow!("the artifact store's file {} is corrupt: it does not match its hash", entry.digest).into()
+                anyhow!("the artifact store's file {} is corrupt; submit again to mend code or data, and make a result anew with --fresh", entry.digest).into()
             );
         }
         Ok(temporary.persist(path).with_context(unwritable)?)

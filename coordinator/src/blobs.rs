@@ -1,7 +1,9 @@
 //! The artifact store: files named by the hash of their content.
 
+use std::collections::HashSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use axum::body::Bytes;
 use futures_util::{Stream, StreamExt};
@@ -67,22 +69,55 @@ impl Blobs {
         }
     }
 
-    pub async fn missing(&self, mut digests: Vec<Digest>) -> Result<Vec<Digest>> {
+    /// Those that have to be uploaded. A corrupt file counts as missing, so that the upload mends it.
+    pub async fn missing(&self, digests: Vec<Digest>) -> Result<Vec<Digest>> {
+        let is_sound = |path: &Path, digest: Digest| {
+            let (Ok(file), mut hasher) = (std::fs::File::open(path), blake3::Hasher::new()) else { return false };
+            // Somebody is about to refer to it, and `gc` spares what is new.
+            _ = file.set_modified(SystemTime::now());
+            hasher.update_reader(file).is_ok_and(|hasher| Digest::from(hasher.finalize()) == digest)
+        };
+        self.failing(digests, is_sound).await
+    }
+
+    async fn failing(&self, mut digests: Vec<Digest>, passes: fn(&Path, Digest) -> bool) -> Result<Vec<Digest>> {
         if digests.is_empty() {
             return Ok(digests);
         }
         let blobs = self.clone();
         let check = move || {
-            digests.retain(|digest| !blobs.path(*digest).is_file());
+            digests.retain(|digest| !passes(&blobs.path(*digest), *digest));
             digests
         };
         Ok(tokio::task::spawn_blocking(check).await?)
     }
 
+    /// The sizes of the stored files that are older than `age` and not `kept`. Unless `is_dry`, they are deleted.
+    pub fn sweep(&self, kept: &HashSet<PathBuf>, age: Duration, is_dry: bool) -> io::Result<Vec<u64>> {
+        let mut sizes = Vec::new();
+        for folder in std::fs::read_dir(&self.root)?.flatten().filter(|folder| folder.path() != self.incoming()) {
+            // A checkpoint's folder may go meanwhile.
+            for file in std::fs::read_dir(folder.path())
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|file| !kept.contains(&file.path()))
+            {
+                let Ok(metadata) = file.metadata() else { continue };
+                if metadata.modified()?.elapsed().is_ok_and(|since| since >= age)
+                    && (is_dry || std::fs::remove_file(file.path()).is_ok())
+                {
+                    sizes.push(metadata.len());
+                }
+            }
+        }
+        Ok(sizes)
+    }
+
     /// Nothing may refer to a file that is not safely here.
     pub async fn require(&self, files: &Files) -> Result<()> {
         check_files(files).map_err(Error::Invalid)?;
-        let missing = self.missing(files.values().map(|file| file.digest).collect()).await?;
+        let missing = self.failing(files.values().map(|file| file.digest).collect(), |path, _| path.is_file()).await?;
         match missing.first().and_then(|digest| files.iter().find(|(_, file)| file.digest == *digest)) {
             Some((path, _)) => Err(Error::Invalid(format!("the content of {path} has not been uploaded"))),
             None => Ok(()),
@@ -99,7 +134,12 @@ impl Blobs {
             if hasher.update(&chunk).count() > limits::FILE_BYTES {
                 return Err(Error::Invalid(format!("a file may have at most {} GiB", limits::FILE_BYTES >> 30)));
             }
-            file.write_all(&chunk).await.map_err(full)?;
+            if let Err(error) = file.write_all(&chunk).await {
+                // A client that is still sending would see a broken connection instead of the reason.
+                drop(temporary);
+                body.count().await;
+                return Err(full(error));
+            }
         }
         if Digest::from(hasher.finalize()) != digest {
             return Err(Error::Invalid(

@@ -22,7 +22,9 @@ impl App {
         let mut unstored = Vec::new();
         for name in names.into_iter().filter(|name| !resolved.submission.datasets.contains_key(name)) {
             let stored = datasets::files(db, std::slice::from_ref(&name)).await?;
-            if stored.is_empty() || self.blobs.require(&stored).await.is_err() {
+            if stored.is_empty()
+                || !self.blobs.missing(stored.values().map(|file| file.digest).collect()).await?.is_empty()
+            {
                 let own = self.datasets.clone();
                 unstored.push(tokio::task::spawn_blocking(move || (name.clone(), own.locate(&name))).await?);
             }

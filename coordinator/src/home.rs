@@ -4,8 +4,21 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use sweepr_spec::wire::Address;
+
+/// By the number that `statfs` gives.
+const NETWORK_FILE_SYSTEMS: [(u32, &str); 9] = [
+    (0x6969, "NFS"),
+    (0x0bd0_0bd0, "Lustre"),
+    (0x4750_4653, "GPFS"),
+    (0x1983_0326, "BeeGFS"),
+    (0x00c3_6400, "CephFS"),
+    (0xaad7_aaea, "PanFS"),
+    (0x5346_414f, "AFS"),
+    (0xff53_4d42, "SMB"),
+    (0xfe53_4d42, "SMB"),
+];
 
 #[derive(Debug, Clone)]
 pub struct Home(PathBuf);
@@ -44,6 +57,7 @@ impl Home {
 
     /// `None` if another process holds it.
     pub fn try_lock(&self) -> Result<Option<HomeLock>> {
+        self.refuse_network_disk()?;
         let lock = || {
             let is_new = !self.0.exists();
             fs::create_dir_all(&self.0)?;
@@ -61,6 +75,23 @@ impl Home {
         let lock = file.map(|file| HomeLock { home: self.clone(), _file: file });
         lock.iter().for_each(HomeLock::remove_address);
         Ok(lock)
+    }
+
+    /// SQLite's write-ahead log needs memory that all its users share, which a network file system cannot give.
+    pub fn refuse_network_disk(&self) -> Result<()> {
+        match self.0.ancestors().find_map(|folder| rustix::fs::statfs(folder).ok()) {
+            Some(disk) => self.check_file_system(disk.f_type as u32),
+            None => Ok(()),
+        }
+    }
+
+    fn check_file_system(&self, magic: u32) -> Result<()> {
+        let Some((_, name)) = NETWORK_FILE_SYSTEMS.iter().find(|(known, _)| *known == magic) else { return Ok(()) };
+        bail!(
+            "the home folder {} is on {name}, where the database could be corrupted. Set SWEEPR_HOME to a folder on a local \
+             disk, and reach it from other machines with SWEEPR_URL. The sweep's own files may stay where they are",
+            self.0.display()
+        )
     }
 
     pub fn is_held(&self) -> bool {
@@ -114,5 +145,22 @@ impl HomeLock {
 impl Drop for HomeLock {
     fn drop(&mut self) {
         self.remove_address();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_on_nfs_is_refused_with_what_to_do_instead() {
+        let home = Home("/home/me/.sweepr".into());
+        let refusal = home.check_file_system(rustix::fs::NFS_SUPER_MAGIC as u32).unwrap_err().to_string();
+        assert!(
+            refusal.contains("/home/me/.sweepr is on NFS")
+                && refusal.contains("Set SWEEPR_HOME to a folder on a local disk")
+        );
+        let ext4 = 0xef53;
+        assert!(home.check_file_system(ext4).is_ok());
     }
 }

@@ -54,6 +54,7 @@ impl App {
                 });
                 let silent_seconds = now.saturating_sub(worker.seen).as_secs_f64();
                 WorkerView {
+                    trouble: worker.trouble(None),
                     info: worker.info.clone(),
                     silent_seconds,
                     takes_jobs: worker.takes_jobs,

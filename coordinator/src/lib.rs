@@ -14,6 +14,7 @@ mod status;
 mod store;
 mod submission;
 mod sweeps;
+mod tls;
 mod writer;
 
 pub use access::{Access, READ_ONLY_PREFIX, Tokens, read_only_token};
@@ -45,6 +46,7 @@ pub struct App {
     submitting: Mutex<()>,
     querying: Semaphore,
     stopping: CancellationToken,
+    pub uses_tls: bool,
 }
 
 impl App {

@@ -1,11 +1,12 @@
 //! Starting and stopping.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
+use axum::serve::{Listener, ListenerExt};
 use sweepr_spec::task::{Datasets, Tasks};
 use sweepr_spec::wire::Address;
 use tokio::net::TcpListener;
@@ -15,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::{Tokens, random_token};
 use crate::blobs::Blobs;
+use crate::tls::TlsListener;
 use crate::writer::Writer;
 use crate::{App, Home, HomeLock, api, store};
 
@@ -25,6 +27,8 @@ pub struct Options {
     /// The first of these that is free.
     pub listen: Vec<String>,
     pub lease: Duration,
+    /// The certificate chain and its key, in PEM.
+    pub tls: Option<(PathBuf, PathBuf)>,
     /// Without one, the home folder's own is used.
     pub token: Option<String>,
     pub tasks: Tasks,
@@ -42,34 +46,42 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub async fn start(lock: HomeLock, options: Options) -> Result<Self> {
-        let home = lock.home().clone();
-        let listener = bind(&options.listen).await?;
+        let (home, mut listener) = (lock.home().clone(), bind(&options.listen).await?);
+        let mut secure = None;
+        if let Some((certificates, key)) = &options.tls {
+            // The certificate need not name loopback, so commands on this machine get a port of their own.
+            let public = std::mem::replace(&mut listener, bind(&[format!("{}:0", Ipv4Addr::LOCALHOST)]).await?);
+            secure = Some(TlsListener::new(public, certificates, key)?);
+        }
         let db = store::open_writer(&home.database()).await?;
         Blobs::new(home.blobs()).prepare().with_context(|| format!("cannot write to {}", home.blobs().display()))?;
         let token = options.token.clone().map_or_else(|| lock.token(), Ok)?;
         let (writer, writing) = Writer::start(db, options.lease).await?;
-        let mut coordinator = Self::serve(listener, home, token, options, Some(writer))?;
-        coordinator.owner = Some((writing, lock));
-        Ok(coordinator)
+        let coordinator = Self::serve(listener, secure, home, token, options, Some(writer))?;
+        Ok(Self { owner: Some((writing, lock)), ..coordinator })
     }
 
     /// Serves a home folder to this process alone, without holding it. `None` if it needs migrating first.
     pub async fn start_reading(home: &Home, options: Options) -> Result<Option<Self>> {
+        home.refuse_network_disk()?;
         if !store::is_current(&home.database()).await? {
             return Ok(None);
         }
-        let listener = bind(&options.listen).await?;
-        Self::serve(listener, home.clone(), random_token(), options, None).map(Some)
+        Self::serve(bind(&options.listen).await?, None, home.clone(), random_token(), options, None).map(Some)
     }
 
     fn serve(
-        listener: TcpListener,
+        plain: TcpListener,
+        secure: Option<TlsListener>,
         home: Home,
         token: String,
         options: Options,
         writer: Option<Writer>,
     ) -> Result<Self> {
-        let address = Address { url: url(listener.local_addr()?), token: token.clone(), pid: std::process::id() };
+        let own_url = url("http", plain.local_addr()?);
+        let public_url =
+            secure.as_ref().map(Listener::local_addr).transpose()?.map_or(own_url.clone(), |bound| url("https", bound));
+        let address = Address { url: own_url, public_url, token: token.clone(), pid: std::process::id() };
         let app = Arc::new(App {
             tokens: Tokens::new(token),
             blobs: Blobs::new(home.blobs()),
@@ -77,16 +89,21 @@ impl Coordinator {
             submitting: Mutex::new(()),
             querying: Semaphore::new(QUERIES_AT_ONCE),
             stopping: CancellationToken::new(),
+            uses_tls: secure.is_some(),
             home,
             tasks: options.tasks,
             datasets: options.datasets,
             writer,
         });
-        let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-        let server = axum::serve(listener, (options.pages)(app.clone()).merge(api::router(app.clone())))
-            .with_graceful_shutdown(app.stopping.clone().cancelled_owned());
-        // It returns no error: a failed `accept` is tried again.
-        let server = tokio::spawn(async { _ = server.await });
+        let (router, stopping) = ((options.pages)(app.clone()).merge(api::router(app.clone())), app.stopping.clone());
+        // Neither returns an error: a failed `accept` is tried again.
+        let server = tokio::spawn(async move {
+            let plain = plain.tap_io(|connection| _ = connection.set_nodelay(true));
+            let plain = axum::serve(plain, router.clone()).with_graceful_shutdown(stopping.clone().cancelled_owned());
+            let secure =
+                async { Some(axum::serve(secure?, router).with_graceful_shutdown(stopping.cancelled_owned()).await) };
+            _ = tokio::join!(plain.into_future(), secure);
+        });
         Ok(Self { app, address, server, owner: None })
     }
 
@@ -129,12 +146,12 @@ async fn bind(choices: &[String]) -> Result<TcpListener> {
 }
 
 /// Other machines that share the home folder read this too, so "every interface" becomes this host's name.
-fn url(bound: SocketAddr) -> String {
+fn url(scheme: &str, bound: SocketAddr) -> String {
     let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let resolves = || std::net::ToSocketAddrs::to_socket_addrs(&(host.as_str(), 0)).is_ok();
     match bound.ip().is_unspecified() {
-        true if resolves() => format!("http://{host}:{}", bound.port()),
-        true => format!("http://{}:{}", Ipv4Addr::LOCALHOST, bound.port()),
-        false => format!("http://{bound}"),
+        true if resolves() => format!("{scheme}://{host}:{}", bound.port()),
+        true => format!("{scheme}://{}:{}", Ipv4Addr::LOCALHOST, bound.port()),
+        false => format!("{scheme}://{bound}"),
     }
 }

@@ -138,10 +138,11 @@ pub async fn send_form(State(site): State<Site>, Form(SignIn { key, next }): For
     if access == Access::Open {
         return form(next, !key.is_empty());
     }
+    let secure = if site.app.uses_tls { "; Secure" } else { "" };
     let is_own =
         next.starts_with('/') && !next.starts_with("//") && next.chars().all(|c| c.is_ascii_graphic() && c != '\\');
     let cookie = format!(
-        "{}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}",
+        "{}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}",
         cookie(site.app.tokens(), access),
         COOKIE_LIFE.as_secs()
     );

@@ -63,6 +63,9 @@ pub struct JobSpec {
     pub snapshot: Option<Digest>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<Input>,
+    /// Regular expressions that find metrics in what the job prints.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<String>,
     /// The published data sets that a task reads. They follow from its parameters, so the key leaves them out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub datasets: Vec<String>,
@@ -90,7 +93,10 @@ impl JobSpec {
                 (json!({"task": name, "version": version}), jobs.iter().map(|job| json!(job)).collect())
             }
         };
-        Digest::of(value::canonical(&json!([program, self.params, self.env, self.snapshot, inputs])))
+        let parts = [program, json!(self.params), json!(self.env), json!(self.snapshot), json!(inputs)];
+        // A part that only some jobs have is left out of the others' keys.
+        let patterns = (!self.patterns.is_empty()).then(|| json!({"patterns": self.patterns}));
+        Digest::of(value::canonical(&parts.into_iter().chain(patterns).collect()))
     }
 
     /// Why this is not the same job as `old`, the snapshot aside.
@@ -111,6 +117,7 @@ impl JobSpec {
             (was, is) => changes.extend((was != is && changes.is_empty()).then(|| "the command changed".to_owned())),
         }
         changes.extend((old.env != self.env).then(|| "env changed".to_owned()));
+        changes.extend((old.patterns != self.patterns).then(|| "patterns changed".to_owned()));
         changes.extend((old.inputs != self.inputs).then(|| "its inputs changed".to_owned()));
         changes
     }

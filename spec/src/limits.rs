@@ -22,7 +22,9 @@ pub const SQL_BYTES: usize = 256 << 20;
 pub const SQL_SECONDS: u64 = 30;
 pub const TABLE_CELLS: usize = 2_000_000;
 /// How often in a row a job may lose its worker without saving a checkpoint.
-pub const LOSSES_PER_JOB: u32 = 6;
+pub const LOSSES_PER_JOB: u32 = 10;
 /// A file of examples for a built-in task, once unzipped.
 pub const DATA_FILE_BYTES: u64 = 2 << 30;
 pub const JOBS_PER_CURVE_FIGURE: usize = 2_000;
+/// Samples times parameters, in one random search.
+pub const RANDOM_VALUES: usize = 500_000;

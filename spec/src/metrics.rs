@@ -1,4 +1,4 @@
-//! The lines that a job appends to `SWEEPR_METRICS`.
+//! The lines that a job appends to `SWEEPR_METRICS`, or prints.
 
 use std::collections::BTreeMap;
 
@@ -94,7 +94,34 @@ pub fn parse_line(line: &str) -> Result<MetricLine, String> {
     })?;
     let mut fields = Vec::new();
     flatten("", object, &mut fields);
+    from_fields(fields)
+}
 
+/// Finds metrics in printed text: each named group is a field.
+pub struct Pattern(regex::Regex);
+
+impl Pattern {
+    pub fn new(source: &str) -> Result<Self, String> {
+        let cause = |error: regex::Error| {
+            error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+        };
+        let regex = regex::Regex::new(source).map_err(cause)?;
+        let has_names = regex.capture_names().flatten().any(|name| name != STEP);
+        if has_names { Ok(Self(regex)) } else { Err(r"name the metric's group, as in `loss (?P<loss>\S+)`".to_owned()) }
+    }
+
+    pub fn matches<'a>(&'a self, line: &'a str) -> impl Iterator<Item = Result<MetricLine, String>> {
+        let typed = |text: &str| {
+            text.trim_end_matches(['%', ',', ';', '.']).parse().map_or(text.into(), |number| Real(number).into())
+        };
+        self.0.captures_iter(line).map(move |found| {
+            let field = |name: &str| Some((name.to_owned(), typed(found.name(name)?.as_str().trim())));
+            from_fields(self.0.capture_names().flatten().filter_map(field).collect())
+        })
+    }
+}
+
+fn from_fields(fields: Vec<(String, Value)>) -> Result<MetricLine, String> {
     let (mut parsed, mut labels, mut numbers, mut step) = (MetricLine::default(), Labels::new(), Vec::new(), None);
     for (name, value) in fields {
         let number = match &value {

@@ -314,9 +314,11 @@ proptest! {
 
     #[test]
     fn no_file_causes_a_panic(entries in prop::collection::vec((
-        prop::sample::select(vec!["seeds", "params", "grid", "zip", "cases", "exclude", "where", "stages", "tables", "env", "resources", "timeout", "tags", "code", "data"]),
+        prop::sample::select(vec!["seeds", "params", "grid", "zip", "cases", "exclude", "where", "stages", "tables", "env", "resources", "timeout", "tags", "code", "data", "random", "patterns", "figures"]),
         prop::sample::select(vec!["3", "-1", "none", "[]", "{}", "~", "[1, 2]", "{a: [1, 2], b: [é, '${a}']}", "{a: '${'}", "[{a: 1}, {a: 2}]",
-            "a < 2", "{a: {each: b}, b: {seeds: none}}", "{a: {needs: {b: {a: '*'}}}, b: }", "1e400", "{a: '${2 ** 999}'}", "{cpus: 0}", "'${é}'"]),
+            "a < 2", "{a: {each: b}, b: {seeds: none}}", "{a: {needs: {b: {a: '*'}}}, b: }", "1e400", "{a: '${2 ** 999}'}", "{cpus: 0}", "'${é}'",
+            "{samples: 3, params: {a: {integer: [-9223372036854775808, 9223372036854775807]}, b: {uniform: [0, 1e-320]}}}", "['(?P<a>']",
+            "{samples: 2, params: {a: {log_uniform: [1e-300, 1e300]}}}", "{a: {x: a, metric: b}}"]),
     ), 0..5)) {
         let source: String = entries.iter().map(|(key, value)| format!("{key}: {value}\n")).collect();
         match plan(&format!("command: x\n{source}"), &[]) {

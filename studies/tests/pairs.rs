@@ -37,6 +37,7 @@ fn a_bad_row_is_named_by_its_line() {
         ("a\tA\nb\t ", "line 2: the output is empty"),
         ("{\"input\": \"a\", \"output\": \"A\"}\n{\"input\": \"b\"", "line 2: not a JSON object"),
         ("{\"left\": \"a\", \"right\": \"A\"}", "line 1: expected `input` and `output`"),
+        ("english,output\na,A", "line 1: expected `input` and `output`"),
         ("input\toutput\n", "it holds no examples"),
     ];
     for (file, message) in faults {

@@ -50,12 +50,14 @@ tables:
       - {name: auprc, title: AUPRC, better: higher}
       - {name: fpr90, title: FPR90, better: lower}
     percent: true
+    spread: none
 
   table3_published:
     <<: *detection
     caption: OOD detection on CFQ by small models, with the published figures (ours on MCD1, theirs over MCD1-3)
     rows: [{by: method, title: Approach}, *model_and_score]
     published: ../published/ood-cfq.csv
+    spread: sd
     bold: none
 
   table2:

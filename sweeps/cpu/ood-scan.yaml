@@ -66,12 +66,14 @@ tables:
       - {name: auprc, title: AUPRC, better: higher}
       - {name: fpr90, title: FPR90, better: lower}
     percent: true
+    spread: none
 
   table1_published:
     <<: *detection
     caption: OOD detection on SCAN by small models, with the published figures
     rows: [{by: method, title: Approach}, *model_and_score]
     published: ../published/ood-scan.csv
+    spread: sd
     bold: none
 
   table2:

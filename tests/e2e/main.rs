@@ -10,7 +10,9 @@ mod faults;
 mod papers;
 mod project;
 mod reuse;
+mod scripts;
 mod sql;
+mod storage;
 #[path = "../support.rs"]
 mod support;
 #[cfg(feature = "trainer")]

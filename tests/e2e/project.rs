@@ -139,12 +139,15 @@ impl Project {
     }
 
     pub fn serve_at(&self, address: &str, lease: &str) -> Server {
-        let mut command = self.command(&["serve", "--listen", address, "--lease", lease]);
+        self.serve_with(self.command(&["serve", "--listen", address, "--lease", lease]))
+    }
+
+    pub fn serve_with(&self, mut command: Command) -> Server {
         command.env("SWEEPR_TOKEN", TOKEN);
         let process = Process::start(command);
         wait_until("the coordinator to start", || process.stderr().contains("start workers"));
         let address: Value = serde_json::from_slice(&fs::read(self.path(".sweepr/address.json")).unwrap()).unwrap();
-        Server { process, url: address["url"].as_str().unwrap().to_owned() }
+        Server { process, url: address["public_url"].as_str().unwrap().to_owned() }
     }
 
     /// A worker with a folder of its own, which knows the coordinator only by its URL.
@@ -180,8 +183,12 @@ impl Process {
         fs::read_to_string(self.output.path().join("stderr")).unwrap()
     }
 
+    pub fn id(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.id(), signal).unwrap();
     }
 
     pub fn finish(mut self) -> Outcome {

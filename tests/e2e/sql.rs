@@ -51,7 +51,7 @@ fn a_query_can_only_read() {
     }
     assert!(!project.path("copy.db").exists());
     assert_says(&project.refused(&["sql", "SELECT zeroblob(1e9)"]), "too big");
-    assert_says(&project.refused(&["sql", &ENDLESS.replace("count(*)", "i")]), "over the limit");
+    assert_says(&project.refused(&["sql", &ENDLESS.replace("count(*)", "printf('%1000000d', i)")]), "over the limit");
     assert_says(&project.refused(&["sql", "SELECT nothing_here FROM jobs"]), "no such column: nothing_here");
     assert_eq!(
         project.sql("-- a comment\nSELECT value, state FROM jobs, json_each('[5]'); -- another"),

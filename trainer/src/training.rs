@@ -17,7 +17,9 @@ use crate::models::{Model, Network};
 use crate::optimizer::Optimizer;
 
 const CHECKPOINT_FILE: &str = "training.safetensors";
-const CHECKPOINT_EVERY: Duration = Duration::from_secs(120);
+const CHECKPOINT_SECONDS: u64 = 120;
+/// Set on a worker that is often pre-empted without warning.
+const CHECKPOINT_SECONDS_VARIABLE: &str = "SWEEPR_CHECKPOINT_SECONDS";
 
 /// What a task teaches a model. Steps count from 0.
 pub trait Course {
@@ -62,6 +64,8 @@ pub fn train(
     let (steps, period, parameters) = (course.steps(), course.period(), model.weights.flat.numel());
     println!("training {parameters} parameters for {steps} steps on {:?}", job.device);
 
+    let seconds = std::env::var(CHECKPOINT_SECONDS_VARIABLE).ok().and_then(|text| text.parse().ok());
+    let between_checkpoints = Duration::from_secs(seconds.unwrap_or(CHECKPOINT_SECONDS));
     let (started, mut saved) = (Instant::now(), Instant::now());
     for step in progress.steps_done..steps {
         let loss = course.loss(model.network.as_ref(), step);
@@ -88,7 +92,7 @@ pub fn train(
         }
         job.progress(step + 1, steps)?;
         let is_stopping = stop.is_made();
-        if is_stopping || saved.elapsed() >= CHECKPOINT_EVERY {
+        if is_stopping || saved.elapsed() >= between_checkpoints {
             progress.save(&checkpoint, model, &optimizer).context("cannot write the checkpoint")?;
             saved = Instant::now();
         }

@@ -67,7 +67,7 @@ impl Attempt {
 
     /// Calls `release` as soon as the job's share of the worker is free, which is before its files are uploaded.
     pub async fn run(self, release: impl FnOnce()) {
-        let output = Output::new(self.stage.log(), self.stage.metrics());
+        let output = Output::new(self.stage.log(), self.stage.metrics(), &self.assignment.work.spec.patterns);
         let mut reporter = Reporter { attempt: &self, output, sequence: 0 };
         let prepared = tokio::select! {
             biased;

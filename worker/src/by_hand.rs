@@ -46,7 +46,7 @@ pub async fn run_by_hand(
     let status = command.status().await.map_err(|error| cannot_start(&command, &error))?;
 
     let mut run = HandRun { status, points: Vec::new(), warnings: String::new(), out: stage.out() };
-    let mut output = Output::new(stage.log(), stage.metrics());
+    let mut output = Output::new(stage.log(), stage.metrics(), &[]);
     loop {
         let (report, has_more) = output.read(true);
         run.points.extend(report.points);

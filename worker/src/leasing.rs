@@ -41,6 +41,7 @@ struct Worker {
     sequence: u64,
     term: Duration,
     is_cut_off: bool,
+    is_resting: bool,
     /// A request that returns when there may be work, and whether it was made while the worker was full.
     watch: Option<(BoxFuture<'static, bool>, bool)>,
 }
@@ -68,9 +69,19 @@ pub async fn run(client: Client, options: Options, stopping: CancellationToken) 
     });
     let (news, inbox) = mpsc::unbounded_channel();
     let term = 3 * LONGEST_SILENCE;
-    Worker { shop, info, held: HashMap::new(), news, sequence: 0, term, is_cut_off: false, watch: None }
-        .work(inbox)
-        .await
+    Worker {
+        shop,
+        info,
+        held: HashMap::new(),
+        news,
+        sequence: 0,
+        term,
+        is_cut_off: false,
+        is_resting: false,
+        watch: None,
+    }
+    .work(inbox)
+    .await
 }
 
 impl Worker {
@@ -146,7 +157,10 @@ impl Worker {
             (Ok(_), true) => tracing::info!("connected to the coordinator"),
             _ => {}
         }
-        let LeaseResponse { assignments, revoked, lease_ms, epoch } = answer?;
+        let LeaseResponse { assignments, revoked, lease_ms, epoch, trouble } = answer?;
+        if !std::mem::replace(&mut self.is_resting, trouble.is_some()) {
+            trouble.iter().for_each(|trouble| tracing::warn!("{trouble}"));
+        }
         self.term = Duration::from_millis(lease_ms);
         revoked.iter().filter_map(|lease| self.held.get(lease)).for_each(|held| held.revoked.cancel());
         for assignment in assignments {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use sweepr_client::{Client, Result};
+use sweepr_client::{Client, Error, Result};
 use tokio_util::sync::CancellationToken;
 
 /// How long a worker that is stopping keeps trying to hand its jobs back.
@@ -16,7 +16,7 @@ pub struct Link {
 impl Link {
     /// Repeats a request for as long as it fails in a way that may pass.
     pub async fn persist<T, F: Future<Output = Result<T>>>(&self, request: impl Fn() -> F) -> Result<T> {
-        let (mut pause, mut stopping_since) = (Duration::from_millis(50), None);
+        let (mut pause, mut stopping_since, mut has_warned) = (Duration::from_millis(50), None, false);
         loop {
             match request().await {
                 Err(error) if error.is_transient() => {
@@ -25,7 +25,10 @@ impl Link {
                     {
                         return Err(error);
                     }
-                    tracing::debug!("trying again: {error}");
+                    // The worker's loop already says when the coordinator cannot be reached at all.
+                    if matches!(error, Error::Refused { .. }) && !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!("the coordinator says: {error}; nothing is lost, and the worker keeps trying");
+                    }
                 }
                 answer => return answer,
             }

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use sweepr_spec::limits;
-use sweepr_spec::metrics::{self, Labels, MetricLine};
+use sweepr_spec::metrics::{self, Labels, MetricLine, Pattern};
 use sweepr_spec::wire::Report;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -16,6 +16,9 @@ const MOST_WARNINGS: usize = 20;
 pub struct Output {
     log: PathBuf,
     log_read: u64,
+    patterns: Vec<Pattern>,
+    /// How far the patterns have searched the log, which may be further than it is kept.
+    log_searched: u64,
     metrics: PathBuf,
     metrics_read: u64,
     /// The last bytes read. If they are no longer there, the job has written the file anew.
@@ -28,10 +31,14 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(log: PathBuf, metrics: PathBuf) -> Self {
+    pub fn new(log: PathBuf, metrics: PathBuf, patterns: &[String]) -> Self {
+        // They were checked at submission.
+        let patterns = patterns.iter().filter_map(|source| Pattern::new(source).ok()).collect();
         let (log_read, metrics_read, metrics_end, unfinished_line, lines, series, curve_points, warnings) =
             Default::default();
         Self {
+            patterns,
+            log_searched: 0,
             log,
             log_read,
             metrics,
@@ -48,7 +55,9 @@ impl Output {
     /// The next report's worth, and whether there is more. `has_ended` says that the job will write nothing further.
     pub fn read(&mut self, has_ended: bool) -> (Report, bool) {
         let mut report = Report::default();
-        let has_more = self.read_log(&mut report, has_ended) | self.read_metrics(&mut report, has_ended);
+        let has_more = self.read_log(&mut report, has_ended)
+            | self.search_log(&mut report, has_ended)
+            | self.read_metrics(&mut report, has_ended);
         (report, has_more)
     }
 
@@ -71,6 +80,29 @@ impl Output {
         let whole = bytes.len() - if has_ended && !has_more { 0 } else { cut };
         report.log += &String::from_utf8_lossy(&bytes[..whole]);
         self.log_read += whole as u64;
+        has_more
+    }
+
+    fn search_log(&mut self, report: &mut Report, has_ended: bool) -> bool {
+        if self.patterns.is_empty() {
+            return false;
+        }
+        let bytes = read_at(&self.log, self.log_searched, CHUNK_BYTES);
+        let has_more = bytes.len() == CHUNK_BYTES;
+        let whole = match bytes.iter().rposition(|byte| matches!(byte, b'\n' | b'\r')) {
+            Some(last) if has_more || !has_ended => last + 1,
+            None if !has_more && !has_ended => 0,
+            _ => bytes.len(),
+        };
+        self.log_searched += whole as u64;
+        let text = String::from_utf8_lossy(&bytes[..whole]);
+        let in_line = |line| self.patterns.iter().flat_map(move |pattern| pattern.matches(line));
+        for found in text.split(['\n', '\r']).flat_map(in_line).collect::<Vec<_>>() {
+            match found {
+                Ok(line) => self.add(report, line),
+                Err(cause) => self.warn(report, format!("a match of `patterns` was left out: {cause}")),
+            }
+        }
         has_more
     }
 
@@ -171,7 +203,8 @@ mod tests {
     /// The log and the values reported when the files hold each of these contents in turn.
     fn follow(states: &[(&[u8], &str)]) -> (String, Vec<f64>) {
         let folder = tempfile::tempdir().unwrap();
-        let mut output = Output::new(folder.path().join("log"), folder.path().join("metrics"));
+        let mut output =
+            Output::new(folder.path().join("log"), folder.path().join("metrics"), &[r"loss (?P<loss>\S+)".to_owned()]);
         let (mut log, mut values) = (String::new(), Vec::new());
         for (index, (printed, metrics)) in states.iter().enumerate() {
             std::fs::write(&output.log, printed).unwrap();
@@ -192,6 +225,11 @@ mod tests {
         let states: [(&[u8], _); 2] =
             [(&"né".as_bytes()[..2], "{\"a\": 1}\n{\"a\""), ("né".as_bytes(), "{\"a\": 1}\n{\"a\": 2}")];
         assert_eq!(follow(&states), ("né".to_owned(), vec![1.0, 2.0]));
+    }
+
+    #[test]
+    fn a_printed_number_counts_only_once_its_line_is_whole() {
+        assert_eq!(follow(&[(b"loss 1\rloss 2", ""), (b"loss 1\rloss 25%, so\nloss 3e-1.", "")]).1, [1.0, 25.0, 0.3]);
     }
 
     #[test]

@@ -3,11 +3,13 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use sweepr_client::snapshot::OUTPUT_MARK;
 use sweepr_spec::job::JobState;
-use sweepr_spec::wire::{Format, JobQuery, Shelf};
+use sweepr_spec::text::count;
+use sweepr_spec::wire::{Collection, Format, JobQuery, Shelf};
 
 use super::print_rows;
 use crate::arguments::{Place, Slice};
 use crate::connection::{Connection, Need};
+use crate::terminal::print;
 
 pub async fn artifacts(place: &Place, slice: &Slice, out: Option<&Path>, format: Format) -> Result<()> {
     let fetch = async |Connection { client, .. }: &Connection| {
@@ -44,4 +46,13 @@ pub async fn artifacts(place: &Place, slice: &Slice, out: Option<&Path>, format:
         place.with_client(Need::Read, fetch).await?.into_iter(),
         format,
     )
+}
+
+pub async fn gc(place: &Place, request: &Collection) -> Result<()> {
+    let gone = place
+        .with_client(Need::Change, async |connection| Ok(connection.client.collect_garbage(request).await?))
+        .await?;
+    let files = format!("{} ({})", count(gone.files, "file"), bytesize::ByteSize(gone.bytes));
+    let verb = if request.dry_run { "would remove" } else { "removed" };
+    print(&format!("{verb} {}, {} and {files}\n", count(gone.revisions, "revision"), count(gone.jobs, "job")))
 }

@@ -15,7 +15,7 @@ use anyhow::Result;
 use sweepr_client::Draft;
 use sweepr_report::render;
 use sweepr_spec::Value;
-use sweepr_spec::wire::{Format, JobQuery, Rows};
+use sweepr_spec::wire::{Collection, Format, JobQuery, Rows};
 
 use crate::arguments::{Command, Only, Place, SweepFile};
 use crate::terminal::print;
@@ -44,6 +44,10 @@ pub async fn run(place: &Place, command: Command) -> Result<ExitCode> {
         Command::Cancel(slice) => sweep::cancel(place, slice).await,
         Command::Retry(slice) => sweep::retry(place, slice).await,
         Command::Data { action, output } => data::data(action, output.format()).await,
+        Command::Gc { dry_run, old_revisions, older_than } => {
+            artifacts::gc(place, &Collection { dry_run, old_revisions, older_than_seconds: Some(older_than.as_secs()) })
+                .await
+        }
         Command::Reap { .. } => Ok(()),
     };
     done.map(|()| ExitCode::SUCCESS)

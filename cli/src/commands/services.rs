@@ -19,11 +19,11 @@ pub async fn serve(place: &Place, arguments: &Serve) -> Result<()> {
     // SWEEPR_URL may well be set to the address that is about to be served.
     let place = Place { home: place.home.clone(), url: None, token_file: place.token_file.clone() };
     let Some(lock) = place.lock_or_join().await? else {
-        let holder = home.address().map(|address| format!(": process {} at {}", address.pid, address.url));
+        let holder = home.address().map(|address| format!(": process {} at {}", address.pid, address.public_url));
         bail!("a coordinator is already running on {}{}", home.path().display(), holder.unwrap_or_default());
     };
     let coordinator = start(&place, lock, arguments).await?;
-    let url = &coordinator.address().url;
+    let url = &coordinator.address().public_url;
     say(format!("serving {} at {url}", home.path().display()));
     say(format!("dashboard: {}", sweepr_dashboard::sign_in_link(url, &coordinator.address().token, None)));
     let token = if place.token()?.is_some() {
@@ -40,7 +40,7 @@ pub async fn serve(place: &Place, arguments: &Serve) -> Result<()> {
 pub async fn dashboard(place: &Place, read_only: bool) -> Result<()> {
     let client = place.client()?;
     client.sweeps().await.context("the dashboard is served by `sweepr serve` and `sweepr run`")?;
-    let (url, token) = client.address()?;
+    let sweepr_spec::wire::Address { public_url: url, token, .. } = client.address()?;
     let token = if read_only && !token.starts_with(READ_ONLY_PREFIX) { read_only_token(&token) } else { token };
     print(&format!("{}\n", sweepr_dashboard::sign_in_link(&url, &token, None)))
 }

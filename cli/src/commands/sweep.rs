@@ -67,7 +67,7 @@ async fn run_jobs(
         return Ok(INTERRUPTED.into());
     };
     if receipt.done + receipt.deferred < receipt.jobs {
-        let (url, token) = client.address()?;
+        let sweepr_spec::wire::Address { public_url: url, token, .. } = client.address()?;
         say(format!("dashboard: {}", sweepr_dashboard::sign_in_link(&url, &token, Some(&receipt.sweep))));
     }
     let trainer = if draft.uses_tasks && receipt.done < receipt.jobs { Some(machine::trainer()) } else { None };

@@ -1,19 +1,23 @@
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::Method;
 use futures_util::TryStreamExt;
 use sweepr_spec::files::Snapshot;
 use sweepr_spec::ids::Digest;
-use sweepr_spec::wire::Shelf;
+use sweepr_spec::wire::{Collected, Collection, Shelf};
 
 use super::extract::{Body, Path, Query};
 use super::{Download, Route, Shared};
 use crate::access::Access::{Read, Write};
 use crate::error::{Error, Result};
 use crate::store::jobs;
+use crate::writer::Event;
 
 pub fn routes() -> Vec<Route> {
     vec![
+        Route::new(Method::POST, "/gc", Write, "Remove what no sweep refers to", collect),
         Route::new(Method::POST, "/blobs/missing", Write, "Which of these hashes the store lacks", missing),
         Route::new(Method::PUT, "/blobs/{hash}", Write, "Store a file under its BLAKE3 hash", put),
         Route::new(Method::GET, "/blobs/{hash}", Read, "A file's content", get),
@@ -42,6 +46,18 @@ async fn put(
 
 async fn get(State(app): Shared, Path(digest): Path<Digest>, Query(shelf): Query<Shelf>) -> Result<Download> {
     Download::of_file(&app.blobs.on(shelf).path(digest), &digest.to_string()).await
+}
+
+async fn collect(State(app): Shared, Body(request): Body<Collection>) -> Result<Json<Collected>> {
+    // A submission that is being resolved may be about to reuse an old result.
+    let _turn = app.submitting.lock().await;
+    let (age, is_dry) = (Duration::from_secs(request.older_than_seconds.unwrap_or(3600)), request.dry_run);
+    let (collected, kept) = app.writer()?.ask(|reply| Event::Collect(request, reply)).await?;
+    let blobs = app.blobs.clone();
+    let kept = kept.into_iter().map(|(digest, checkpoint_of)| blobs.on(Shelf { checkpoint_of }).path(digest)).collect();
+    let sizes = tokio::task::spawn_blocking(move || blobs.sweep(&kept, age, is_dry)).await?;
+    let sizes = sizes.map_err(|error| Error::Unavailable(format!("cannot go through the artifact store: {error}")))?;
+    Ok(Json(Collected { files: sizes.len(), bytes: sizes.iter().sum(), ..collected }))
 }
 
 async fn snapshot(State(app): Shared, Path(digest): Path<Digest>) -> Result<Json<Snapshot>> {

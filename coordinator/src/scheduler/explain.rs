@@ -6,13 +6,11 @@ use sweepr_spec::text::count;
 use sweepr_spec::wire::WorkerInfo;
 
 use super::queues::{can_run, has_task, serves};
-use super::{Scheduler, Shape, is_broken};
+use super::{Scheduler, Shape, Worker, is_broken};
 
 impl Scheduler {
-    pub fn workers_for(&self, revision: RevisionId) -> impl Iterator<Item = &WorkerInfo> {
-        self.workers()
-            .filter(move |worker| worker.takes_jobs && serves(&worker.info, revision))
-            .map(|worker| &worker.info)
+    pub fn workers_for(&self, revision: RevisionId) -> impl Iterator<Item = &Worker> {
+        self.workers().filter(move |worker| worker.takes_jobs && serves(&worker.info, revision))
     }
 
     pub fn explain(&self, id: JobId) -> Option<String> {
@@ -39,10 +37,11 @@ impl Scheduler {
     }
 
     fn obstacle(&self, revision: RevisionId, shape: &Shape) -> Option<String> {
-        let workers = || self.workers_for(revision);
-        if workers().any(|worker| can_run(worker, shape)) {
-            return None;
+        let able = self.workers_for(revision).filter(|worker| can_run(&worker.info, shape));
+        if let Some(trouble) = able.map(|worker| worker.trouble(Some(revision))).collect::<Option<Vec<_>>>()?.pop() {
+            return Some(trouble);
         }
+        let workers = || self.workers_for(revision).map(|worker| &worker.info);
         Some(match &shape.task {
             _ if workers().next().is_none() => "no worker is connected; start one with `sweepr worker`".to_owned(),
             Some((name, version)) if !workers().any(|worker| has_task(worker, shape)) => {

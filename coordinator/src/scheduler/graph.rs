@@ -13,7 +13,7 @@ impl Scheduler {
             let job = self.jobs.entry(id).or_insert_with(|| {
                 added.push((id, inputs));
                 let (wants, inputs, dependents) = (Vec::with_capacity(1), Default::default(), Default::default());
-                Job { record, wants, inputs, dependents, broken_inputs: 0, lease: None }
+                Job { record, wants, inputs, dependents, broken_inputs: 0, lease: None, was_forgiven: false }
             });
             if job.want_of(want.revision).is_none() {
                 if job.record.state == JobState::Queued {
@@ -66,6 +66,7 @@ impl Scheduler {
 
     /// Gives failed jobs their `retries` anew. What was skipped for them follows.
     pub fn retry(&mut self, jobs: impl IntoIterator<Item = JobId>) {
+        self.end_rests(super::Time::MAX);
         for id in jobs {
             if let Some(job) = self.jobs.get_mut(&id).filter(|job| job.record.state == JobState::Failed) {
                 (job.record.failures, job.record.losses, job.record.error) = (0, 0, None);

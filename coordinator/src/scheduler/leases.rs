@@ -11,7 +11,7 @@ use super::{Ending, Lease, Pace, Scheduler, Time, Worker};
 #[derive(Debug)]
 pub enum Verdict {
     /// Its contents are to be stored for this attempt.
-    Accepted(Lease),
+    Accepted(Box<Lease>),
     Repeated,
     /// The lease has ended, so the report changes nothing.
     Stale,
@@ -24,8 +24,15 @@ impl Scheduler {
         if self.workers.get(&info.id).is_some_and(|known| known.sequence >= request.sequence) {
             return Vec::new();
         }
-        let worker =
-            Worker { info: info.clone(), seen: now, sequence: request.sequence, takes_jobs: request.free.is_some() };
+        let streaks =
+            self.workers.get_mut(&info.id).map(|known| std::mem::take(&mut known.streaks)).unwrap_or_default();
+        let worker = Worker {
+            streaks,
+            info: info.clone(),
+            seen: now,
+            sequence: request.sequence,
+            takes_jobs: request.free.is_some(),
+        };
         self.workers.insert(info.id, worker);
         if let Some(former) = info.replaces.filter(|former| *former != info.id) {
             self.workers.shift_remove(&former);
@@ -48,7 +55,7 @@ impl Scheduler {
     }
 
     fn assign(&mut self, worker: &WorkerInfo, mut free: Capacity, now: Time) {
-        while let Some(turn) = self.queues.next(worker, &free) {
+        while let Some(turn) = self.workers.get(&worker.id).and_then(|known| self.queues.next(known, &free)) {
             let Some(job) = self.jobs.get_mut(&turn.job) else { return };
             job.record.attempts += 1;
             free.take(&turn.share);
@@ -62,6 +69,7 @@ impl Scheduler {
                 share: turn.share,
                 sequence: 0,
                 progress: None,
+                started: now,
                 expires: now + self.term,
             };
             self.set_state(turn.job, JobState::Running);
@@ -88,18 +96,22 @@ impl Scheduler {
             job.record.losses = 0;
             self.effects.changed.insert(lease.job, job.record.clone());
         }
-        match &report.outcome {
-            Some(Outcome::Succeeded { .. }) => self.end_attempt(id, Ending::Succeeded),
-            Some(Outcome::Failed { error }) => self.end_attempt(id, Ending::Failed(error.clone())),
-            Some(Outcome::HandedBack) => self.end_attempt(id, Ending::HandedBack),
-            None => {}
+        let ending = report.outcome.as_ref().map(|outcome| match outcome {
+            Outcome::Succeeded { .. } => Ending::Succeeded,
+            Outcome::Failed { error } => Ending::Failed(error.clone()),
+            Outcome::HandedBack => Ending::HandedBack,
+        });
+        if let Some(ending) = ending {
+            self.end_attempt(id, ending.clone());
+            self.note_ending(&lease, &ending, now);
         }
-        Verdict::Accepted(lease)
+        Verdict::Accepted(Box::new(lease))
     }
 
     pub fn on_tick(&mut self, now: Time) {
         let expired: Vec<LeaseId> = self.leases().filter(|lease| lease.expires <= now).map(|lease| lease.id).collect();
         expired.into_iter().for_each(|id| self.end_attempt(id, Ending::Lost));
+        self.end_rests(now);
         self.workers.retain(|_, worker| worker.seen + self.term > now);
     }
 

@@ -5,6 +5,7 @@
 
 mod explain;
 mod graph;
+mod health;
 #[cfg(test)]
 mod invariants;
 mod leases;
@@ -81,6 +82,7 @@ struct Job {
     /// How many of `inputs` failed or were skipped.
     broken_inputs: usize,
     lease: Option<LeaseId>,
+    was_forgiven: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -96,6 +98,7 @@ pub struct Lease {
     /// Of the last report applied.
     pub sequence: u64,
     pub progress: Option<Pace>,
+    pub started: Time,
     pub expires: Time,
 }
 
@@ -112,6 +115,7 @@ pub struct Worker {
     pub seen: Time,
     sequence: u64,
     pub takes_jobs: bool,
+    streaks: HashMap<RevisionId, health::Streak>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

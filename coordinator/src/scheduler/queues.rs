@@ -8,7 +8,7 @@ use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::resources::{Capacity, Gpus, Share};
 use sweepr_spec::wire::WorkerInfo;
 
-use super::{Shape, Want};
+use super::{Shape, Want, Worker};
 
 /// One queue for each revision and shape, so that finding a job that fits never walks past those that do not.
 #[derive(Default)]
@@ -56,11 +56,12 @@ impl Queues {
     }
 
     /// The revision with the fewest running jobs goes first, and within it the earliest position.
-    pub fn next(&self, worker: &WorkerInfo, free: &Capacity) -> Option<Turn> {
+    pub fn next(&self, worker: &Worker, free: &Capacity) -> Option<Turn> {
+        let is_open = |revision: RevisionId| serves(&worker.info, revision) && !worker.is_resting_from(revision);
         let mut heads = Vec::new();
-        for (revision, shapes) in self.ready.iter().filter(|(revision, _)| serves(worker, **revision)) {
+        for (revision, shapes) in self.ready.iter().filter(|(revision, _)| is_open(**revision)) {
             let running = self.running.get(revision).copied().unwrap_or(0);
-            for (shape, queue) in shapes.iter().filter(|(shape, _)| can_run(worker, shape)) {
+            for (shape, queue) in shapes.iter().filter(|(shape, _)| can_run(&worker.info, shape)) {
                 heads.extend(
                     queue.first_key_value().map(|(position, job)| ((running, *revision, *position), *job, shape)),
                 );

@@ -168,3 +168,18 @@ fn a_job_that_fits_no_worker_holds_up_no_other_and_says_why() {
     let reason = "no worker fits {cpus: 8}; the largest has 2 CPUs and 0 GPUs";
     assert_eq!(bench.scheduler.blockage(RevisionId(1)).as_deref(), Some(reason));
 }
+
+#[test]
+fn a_rest_after_many_quick_failures_ends_by_itself() {
+    let mut bench = Bench::new(1, (0..30).map(|n| candidate(1, n, &[], 1, 0)));
+    for number in 0..health::FAILURES_BEFORE_REST {
+        assert_eq!(bench.ask(), [job(number)]);
+        bench.end(number, failure());
+    }
+    assert_eq!(bench.ask(), []);
+    assert!(bench.scheduler.blockage(RevisionId(1)).unwrap().contains("10 in a row failed at once"));
+    bench.now += health::REST;
+    bench.ask();
+    bench.scheduler.on_tick(bench.now);
+    assert_eq!(bench.ask(), [job(health::FAILURES_BEFORE_REST)]);
+}

@@ -63,6 +63,7 @@ pub async fn open(db: &mut Db) -> Result<Vec<Lease>> {
             share: from_json(&share)?,
             sequence: sequence.cast_unsigned(),
             progress: None,
+            started: Time::ZERO,
             expires: Time::ZERO,
         })
     };

@@ -39,7 +39,8 @@ impl std::fmt::Display for SeriesName {
 pub async fn names(db: &mut Db, revision: RevisionId) -> Result<Vec<SeriesName>> {
     let query = sqlx::query_as(
         "SELECT metric, labels FROM membership CROSS JOIN series USING (job)
-         WHERE revision = ? AND EXISTS (SELECT 1 FROM point WHERE point.series = series.id) GROUP BY 1, 2 LIMIT ?",
+         WHERE revision = ? AND EXISTS (SELECT 1 FROM point WHERE point.series = series.id)
+         GROUP BY 1, 2 ORDER BY metric, labels <> '{}', labels LIMIT ?",
     );
     let name = |(metric, labels): (String, String)| Ok(SeriesName { metric, labels: from_json(&labels)? });
     query.bind(revision.0).bind(MOST_NAMES).fetch_all(db).await?.into_iter().map(name).collect()

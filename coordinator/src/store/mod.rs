@@ -5,6 +5,7 @@ pub mod browse;
 pub mod curves;
 pub mod datasets;
 pub mod export;
+pub mod garbage;
 pub mod jobs;
 pub mod results;
 pub mod revisions;

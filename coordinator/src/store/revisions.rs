@@ -69,7 +69,7 @@ pub async fn find(db: &mut Db, sweep: &str, number: Option<i64>) -> Result<Revis
     };
     let Some(number) = number.filter(|number| *number != latest.number) else { return Ok(latest) };
     let older = sqlx::query_as("SELECT * FROM revision WHERE sweep = ? AND number = ?").bind(sweep).bind(number);
-    let absent = || Error::NotFound(format!("{sweep} has revisions 1 to {}, and no {number}", latest.number));
+    let absent = || Error::NotFound(format!("{sweep} has no revision {number}; its latest is {}", latest.number));
     older.fetch_optional(db).await?.ok_or_else(absent)
 }
 

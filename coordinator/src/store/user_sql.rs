@@ -23,7 +23,7 @@ pub async fn run(database: &Path, query: &str, time_limit: Duration, first: Opti
     if query.contains('\0') {
         return Err(Error::Invalid("the query holds a NUL character".to_owned()));
     }
-    let mut db = super::reader_options(database).row_buffer_size(8).connect().await?;
+    let mut db = super::reader_options(database).row_buffer_size(64).connect().await?;
     // When the client hangs up, this future is dropped with the marker, and the query stops.
     let is_awaited = Arc::new(());
     let (marker, deadline) = (Arc::downgrade(&is_awaited), Instant::now() + time_limit);

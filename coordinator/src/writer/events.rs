@@ -10,7 +10,7 @@ use sweepr_spec::wire::{Assignment, LeaseRequest, LeaseResponse, Outcome, Receip
 use super::{Answer, Event, Reply, Reported, State};
 use crate::error::Result;
 use crate::scheduler::{Ending, Lease, Shape, Verdict};
-use crate::store::{attempts, datasets, jobs, results, revisions};
+use crate::store::{attempts, datasets, garbage, jobs, results, revisions};
 use crate::submission::Resolved;
 
 fn answer<T: Send + 'static>(reply: Reply<T>, value: T) -> Answer {
@@ -38,6 +38,9 @@ impl State {
             Event::Submit(resolved, reply) => reply!(reply, self.submit(*resolved)),
             Event::Cancel(sweep, jobs, reply) => reply!(reply, self.cancel(&sweep, jobs)),
             Event::Retry(revision, jobs, reply) => reply!(reply, self.retry(revision, &jobs)),
+            Event::Collect(request, reply) => {
+                reply!(reply, async { garbage::collect(self.transaction().await?, &request).await })
+            }
             Event::RefreshStatistics(reply) => reply!(reply, self.refresh_statistics()),
             Event::Inspect(look) => look(&self.scheduler, self.now),
             Event::Stop => {}
@@ -67,7 +70,8 @@ impl State {
                 checkpoint,
             });
         }
-        Ok(LeaseResponse { assignments, revoked, lease_ms: self.scheduler.term().as_millis() as u64, epoch })
+        let trouble = self.scheduler.trouble_of(request.worker.id);
+        Ok(LeaseResponse { trouble, assignments, revoked, lease_ms: self.scheduler.term().as_millis() as u64, epoch })
     }
 
     async fn report(&mut self, id: LeaseId, report: &Report) -> Result<Reported> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use sqlx::Connection;
 use sweepr_spec::ids::{Digest, JobId, LeaseId, RevisionId};
-use sweepr_spec::wire::{LeaseRequest, LeaseResponse, Receipt, Report};
+use sweepr_spec::wire::{Collected, Collection, LeaseRequest, LeaseResponse, Receipt, Report};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
@@ -31,6 +31,7 @@ pub enum Event {
     /// Of the sweep's jobs, those given or else all.
     Cancel(String, Option<Vec<JobId>>, Reply<usize>),
     Retry(RevisionId, Vec<JobId>, Reply<usize>),
+    Collect(Collection, Reply<(Collected, Vec<store::garbage::Kept>)>),
     RefreshStatistics(Reply<()>),
     Inspect(Inspection),
     Stop,

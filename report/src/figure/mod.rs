@@ -187,7 +187,7 @@ impl Figure {
         }
         self.x_title = std::mem::replace(&mut self.y_title, "Seeds".to_owned());
         self.categories.clear();
-        self.notes.retain(|note| !note.starts_with("Mean"));
+        self.notes.retain(|note| !note.starts_with("Mean") && !note.starts_with("One seed"));
     }
 
     /// On white, for a file.

@@ -217,7 +217,7 @@ impl<'a> Canvas<'a> {
         self.text(left + width / 2.0, title_at, "middle", &self.figure.x_title, "");
 
         if panel.series.values().all(Vec::is_empty) {
-            self.text(left + width / 2.0, top + PLOT_HEIGHT / 2.0, "middle", "No results yet", r#" opacity=".75""#);
+            self.text(left + width / 2.0, top + PLOT_HEIGHT / 2.0, "middle", "No values to show", r#" opacity=".75""#);
         }
         for (series, points) in &panel.series {
             let points: Vec<Point> =

@@ -14,7 +14,7 @@ pub fn latex(layout: &Layout) -> String {
         let notes = layout.all_notes("Bold", "Underlined").join(" ");
         out.push(format!(r"\caption{{{}}}", escape(format!("{}{stop} {notes}", caption.trim_end()).trim_end())));
         let label: String = layout.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
-        out.push(format!(r"\label{{tab:{label}}}"));
+        out.push(format!(r"\label{{tab:{label}}}\smallskip"));
     }
     let stub = layout.stub.len();
     let alignment: String = layout.is_text.iter().map(|is_text| if *is_text { 'l' } else { 'r' }).collect();

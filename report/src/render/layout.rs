@@ -137,7 +137,9 @@ impl Layout {
     pub fn all_notes(&self, best: &str, tied: &str) -> Vec<String> {
         let has = |mark: Mark| self.lines.iter().flat_map(|line| &line.entries).any(|entry| entry.mark == mark);
         let mut notes = self.notes.clone();
-        notes.extend(has(Mark::Best).then(|| format!("{best}: the best in its {}.", self.contest)));
+        let has_quotes = self.lines.iter().flat_map(|line| &line.entries).any(|entry| entry.is_quoted);
+        let among = if has_quotes { " measured" } else { "" };
+        notes.extend(has(Mark::Best).then(|| format!("{best}: the best{among} in its {}.", self.contest)));
         notes.extend(has(Mark::Tied).then(|| {
             format!("{tied}: not significantly worse (t-test paired by seed, Holm-corrected, p ≥ {SIGNIFICANCE}).")
         }));

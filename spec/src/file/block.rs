@@ -73,10 +73,12 @@ pub(super) enum Place {
 
 impl Place {
     pub(super) fn keys(self) -> Vec<&'static str> {
-        let common = ["command", "seeds", "params", "grid", "zip", "cases", "exclude", "where"];
+        let common = ["command", "seeds", "params", "grid", "zip", "random", "cases", "exclude", "where"];
         let own: &[&str] = match self {
-            Self::Top => &["name", "description", "stages", "tables", "figures", "task", "tags", "code", "data"],
-            Self::Stage => &["needs", "each", "task", "tags", "code", "data"],
+            Self::Top => {
+                &["name", "description", "stages", "tables", "figures", "task", "tags", "code", "data", "patterns"]
+            }
+            Self::Stage => &["needs", "each", "task", "tags", "code", "data", "patterns"],
             // `task` and `data` are common names for parameters, so a case leaves them free.
             Self::Case => &["needs"],
         };
@@ -100,7 +102,8 @@ impl Block {
         let keys = place.keys();
         let key = entry.key.as_str();
         // `env: CartPole-v1` in a case is a parameter.
-        let is_key = keys.contains(&key) && !(place == Place::Case && key == "env" && !entry.is_map());
+        let is_key =
+            keys.contains(&key) && !(place == Place::Case && matches!(key, "env" | "random") && !entry.is_map());
         if !is_key {
             if place != Place::Case || entry.is_map() {
                 let mut error = entry.unknown_key(&keys);
@@ -126,6 +129,7 @@ impl Block {
                 self.read_axes(entry.entries()?, |values| Axis::paired(std::slice::from_ref(values), values.line))?
             }
             "zip" => self.read_axes(entry.some_items()?, |zip| Axis::paired(zip.entries()?, zip.line))?,
+            "random" => self.axes.push(super::random::read(entry)?),
             "cases" => self.cases = read_all(entry.some_items()?, |case| Self::read(case, Place::Case))?,
             "exclude" => self.exclude = read_all(entry.items(), read_exclusion)?,
             "where" => self.conditions = read_all(entry.items(), Expr::condition)?,

@@ -2,7 +2,7 @@
 
 use crate::error::{Line, Result, refuse};
 use crate::expr::{Template, closing_brace};
-use crate::value::{self, Params};
+use crate::value::{self, Params, Value};
 use crate::yaml::Node;
 
 const ALL_ARGUMENTS: &str = "args";
@@ -35,18 +35,25 @@ impl Command {
         }
     }
 
-    /// `scope` is what expressions see, and `passed` what `${args}` stands for.
+    /// `scope` is what expressions see, and `passed` what `${args}` and its like stand for.
     pub fn render(&self, scope: &Params, passed: &Params) -> Result<Vec<String>> {
+        // Sorted, so that the order of keys in the file does not change the job.
+        let mut params: Vec<_> = passed.iter().collect();
+        params.sort_by_key(|(name, _)| *name);
         let mut words = Vec::new();
         for word in &self.words {
-            match word {
-                Word::One(template) => words.push(template.render(scope)?),
-                Word::AllArguments => {
-                    // Sorted, so that the order of keys in the file does not change the job.
-                    let mut params: Vec<_> = passed.iter().collect();
-                    params.sort_by_key(|(name, _)| *name);
-                    words.extend(params.iter().map(|(name, value)| format!("--{name}={}", value::plain(value))));
+            let Word::One(template) = word else {
+                words.extend(params.iter().map(|(name, value)| format!("--{name}={}", value::plain(value))));
+                continue;
+            };
+            // A parameter may itself be called `flags` or `overrides`.
+            match template.sole_expression().map(|expr| expr.source.as_str()).filter(|name| !scope.contains_key(*name))
+            {
+                Some("flags") => words.extend(params.iter().flat_map(|(name, value)| flag(name, value))),
+                Some("overrides") => {
+                    words.extend(params.iter().map(|(name, value)| format!("{name}={}", for_hydra(value))))
                 }
+                _ => words.push(template.render(scope)?),
             }
         }
         Ok(words)
@@ -71,6 +78,38 @@ impl Word {
             refuse!(line, "`${{args}}` stands for several words, so it must be a word of its own");
         }
         Ok(Self::One(template))
+    }
+}
+
+fn flag(name: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Null | Value::Bool(false) => Vec::new(),
+        Value::Bool(true) => vec![format!("--{name}")],
+        Value::Array(items) => [format!("--{name}")].into_iter().chain(items.iter().map(value::plain)).collect(),
+        other => vec![format!("--{name}={}", value::plain(other))],
+    }
+}
+
+fn for_hydra(value: &Value) -> String {
+    match value {
+        Value::Array(items) => format!("[{}]", items.iter().map(for_hydra).collect::<Vec<_>>().join(",")),
+        Value::Object(fields) => {
+            format!(
+                "{{{}}}",
+                fields.iter().map(|(name, field)| format!("{name}:{}", for_hydra(field))).collect::<Vec<_>>().join(",")
+            )
+        }
+        Value::String(text) => {
+            let is_typed = ["", "true", "false", "null"].contains(&text.to_lowercase().as_str())
+                || text.replace('_', "").parse::<f64>().is_ok();
+            if !is_typed && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) {
+                return text.clone();
+            }
+            // Hydra reads a backslash as an escape only in a run that ends at a quote.
+            let doubled = |piece: &str| format!("{piece}{}", &piece[piece.trim_end_matches('\\').len()..]);
+            format!("'{}'", text.split('\'').map(doubled).collect::<Vec<_>>().join("\\'"))
+        }
+        other => other.to_string(),
     }
 }
 

@@ -3,6 +3,7 @@
 mod block;
 mod command;
 mod figure;
+mod random;
 mod settings;
 mod table;
 
@@ -88,7 +89,7 @@ impl SweepFile {
             });
         // `task: mnli` beside keys of its own is somebody's training configuration.
         let is_ours = |entry: &Node| Place::Top.keys().contains(&entry.key.as_str()) || entry.key.starts_with("x-");
-        let sweeps = has(&root, &["command", "stages", "seeds", "grid", "zip", "cases", "tables"]);
+        let sweeps = has(&root, &["command", "stages", "seeds", "grid", "zip", "random", "cases", "tables"]);
         runs_somewhere && sweeps && entries.iter().filter(|entry| !is_ours(entry)).count() <= entries.len() / 4
     }
 }

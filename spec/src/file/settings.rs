@@ -13,6 +13,7 @@ use crate::yaml::Node;
 pub struct Settings {
     pub code: Option<Vec<Template>>,
     pub data: Option<Vec<Template>>,
+    pub patterns: Option<Vec<String>>,
     pub env: Vec<(String, Template)>,
     retries: Option<u32>,
     timeout: Option<Duration>,
@@ -29,6 +30,7 @@ impl Settings {
         match entry.key.as_str() {
             "code" => self.code = paths()?,
             "data" => self.data = paths()?,
+            "patterns" => self.patterns = Some(entry.some_items()?.iter().map(read_pattern).collect::<Result<_>>()?),
             "env" => self.env = entry.entries()?.iter().map(read_variable).collect::<Result<_>>()?,
             "retries" => self.retries = Some(entry.integer(0..=1000)?),
             "timeout" => self.timeout = Some(entry.duration()?),
@@ -75,6 +77,14 @@ fn read_variable(entry: &Node) -> Result<(String, Template)> {
         refuse!(entry.line, "variables that start with {CONTRACT_PREFIX} are set by the worker");
     }
     Ok((name.clone(), Template::read(entry)?))
+}
+
+fn read_pattern(entry: &Node) -> Result<String> {
+    let source = entry.text()?;
+    match crate::metrics::Pattern::new(&source) {
+        Ok(_) => Ok(source),
+        Err(cause) => refuse!(entry.line, "in `patterns`: {cause}"),
+    }
 }
 
 fn read_gpus(entry: &Node) -> Result<Gpus> {

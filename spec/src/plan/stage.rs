@@ -301,9 +301,10 @@ fn build_job(
             (Program::Task { name: task.name().to_owned(), version: task.version() }, Code::None)
         }
     };
+    let patterns = settings().find_map(|settings| settings.patterns.clone()).unwrap_or_default();
     let request = FileRequest { code, data };
     let request = (request != FileRequest::default()).then(|| requests.insert_full(request).0);
-    let spec = JobSpec { datasets, program, params: passed, env, snapshot: None, inputs: Vec::new() };
+    let spec = JobSpec { patterns, datasets, program, params: passed, env, snapshot: None, inputs: Vec::new() };
     let (position, inputs, has_short_label) = (0, Vec::new(), false);
     Ok(PlannedJob { stage, position, params, spec, unread, request, inputs, origin: origin.clone(), has_short_label })
 }

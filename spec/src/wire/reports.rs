@@ -131,6 +131,8 @@ pub struct WorkerView {
     pub info: WorkerInfo,
     pub silent_seconds: f64,
     pub takes_jobs: bool,
+    /// Why it is being kept from some jobs.
+    pub trouble: Option<String>,
     pub jobs: Vec<HeldJob>,
 }
 

@@ -212,7 +212,10 @@ pub struct Changed {
 /// What the coordinator's home folder says about the process that holds it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Address {
+    /// For commands that share the home folder. It is plain HTTP on loopback if the other is TLS.
     pub url: String,
+    /// For people and remote workers.
+    pub public_url: String,
     pub token: String,
     pub pid: u32,
 }
@@ -220,4 +223,23 @@ pub struct Address {
 impl Address {
     /// Only its owner may read it.
     pub const FILE: &str = "address.json";
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Collection {
+    pub dry_run: bool,
+    /// Also forget finished revisions that are not the latest, and the results that only they hold.
+    pub old_revisions: bool,
+    /// A newer file may belong to a result that is still on its way. An hour if not given.
+    pub older_than_seconds: Option<u64>,
+}
+
+/// What `gc` removed, or would remove.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Collected {
+    pub revisions: usize,
+    pub jobs: usize,
+    pub files: usize,
+    pub bytes: u64,
 }

@@ -48,6 +48,9 @@ pub struct LeaseResponse {
     pub lease_ms: u64,
     /// Pass this to `GET /work` to wait until asking again may be worthwhile.
     pub epoch: u64,
+    /// Why the worker is being kept from some jobs.
+    #[serde(default)]
+    pub trouble: Option<String>,
 }
 
 /// Which part of the artifact store a request is about.

@@ -142,6 +142,11 @@ fn delimited(text: &str, columns: &Columns) -> Result<Vec<Example>> {
         None => (likeliest_separator(text), None, [Some(0), Some(1), Some(2)]),
     };
     let mut rows = rows(text, separator).skip(skipped.unwrap_or(0)).peekable();
+    // Half a header would be taken for an example.
+    let is_name = |field: &String| USUAL_NAMES.iter().any(|names| names[0].eq_ignore_ascii_case(field.trim()));
+    if let Some((line, _)) = rows.peek().filter(|(_, first)| skipped.is_none() && first.iter().any(is_name)) {
+        return Err(no_such_names(*line, columns));
+    }
     let filled =
         |fields: &[String]| fields.iter().rposition(|field| !field.trim().is_empty()).map_or(0, |last| last + 1);
     let width = match skipped {
@@ -154,10 +159,11 @@ fn delimited(text: &str, columns: &Columns) -> Result<Vec<Example>> {
             _ if fields.len() == 1 => {
                 Err(SpecError::at(line, format!("expected an input and an output with {shown} between them")))
             }
-            count if count > width => Err(SpecError::at(
-                line,
-                format!("{count} fields, but {width} were expected; quote a field that holds {shown}"),
-            )),
+            count if count > width => {
+                let advice =
+                    if separator == b'\t' { String::new() } else { format!("; quote a field that holds {shown}") };
+                Err(SpecError::at(line, format!("{count} fields, but {width} were expected{advice}")))
+            }
             _ => example(line, places.map(|place| fields.get(place?).map(String::as_str))),
         }
     };
