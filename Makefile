@@ -14,11 +14,12 @@ build:
 quickstart: build
 	@target/release/sweepr run sweeps/quickstart.yaml
 
+# Tests run side by side, and OpenMP's threads spin when they outnumber the cores.
 test:
 	@$(WITH_TORCH) python="$$(bash scripts/setup.sh test)" && \
 	SWEEPR_TEST_PYTHON="$$python" SWEEPR_TEST_DATA="$(SWEEPR_TEST_DATA)" SWEEPR_TORCH="$$LIBTORCH" \
 	LD_LIBRARY_PATH="$$LIBTORCH/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
-	cargo test $(CARGO_FLAGS) --no-fail-fast $(TESTS)
+	OMP_NUM_THREADS=1 cargo test $(CARGO_FLAGS) --no-fail-fast $(TESTS)
 
 lint:
 	cargo fmt --all --check

@@ -1,7 +1,5 @@
 //! Words to token ids and back.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -20,7 +18,9 @@ pub struct Vocabulary(IndexSet<String>);
 
 impl Vocabulary {
     pub fn of<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
-        let words: BTreeSet<&str> = texts.flat_map(str::split_whitespace).collect();
+        let mut words: IndexSet<&str> = IndexSet::new();
+        texts.flat_map(str::split_whitespace).for_each(|word| _ = words.insert(word));
+        words.sort();
         Self(MARKERS.into_iter().chain(words).map(str::to_owned).collect())
     }
 
