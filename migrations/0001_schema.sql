@@ -71,6 +71,8 @@ CREATE TABLE membership (
     params   TEXT NOT NULL, -- JSON, without the seed
     demand   TEXT NOT NULL CHECK (demand IN ('wanted', 'deferred', 'withdrawn')),
     state    TEXT NOT NULL DEFAULT 'waiting', -- the job's state as this revision sees it; the triggers keep it
+    attempts INTEGER NOT NULL DEFAULT 0, -- copies that they keep too, so that sorting needs no join
+    seconds  REAL,
     UNIQUE (revision, position)
 );
 CREATE INDEX membership_of_job ON membership (job);
@@ -87,7 +89,8 @@ END AS state
 FROM membership JOIN job ON job.id = membership.job;
 
 CREATE TRIGGER job_changed AFTER UPDATE OF state ON job WHEN new.state <> old.state BEGIN
-    UPDATE membership SET state = (SELECT state FROM membership_state WHERE id = membership.id) WHERE job = new.id;
+    UPDATE membership SET state = (SELECT state FROM membership_state WHERE id = membership.id), attempts = new.attempts
+    WHERE job = new.id;
 END;
 CREATE TRIGGER demand_changed AFTER UPDATE OF demand ON membership BEGIN
     UPDATE membership SET state = (SELECT state FROM membership_state WHERE id = new.id) WHERE id = new.id;
@@ -118,6 +121,9 @@ CREATE TABLE result (
     artifacts TEXT NOT NULL, -- JSON: files by path
     seconds   REAL NOT NULL -- over all attempts
 );
+CREATE TRIGGER result_added AFTER INSERT ON result BEGIN
+    UPDATE membership SET seconds = new.seconds WHERE job = new.job;
+END;
 CREATE TRIGGER result_is_immutable BEFORE UPDATE ON result BEGIN
     SELECT RAISE(ABORT, 'a result never changes');
 END;
@@ -176,13 +182,12 @@ CREATE VIEW jobs AS
 SELECT revision.sweep, membership.stage, membership.job, membership.state, job.attempts, membership.seed,
     setting.split, setting.method, membership.params,
     CASE WHEN membership.state = 'failed' THEN job.error END AS error,
-    attempt.host, attempt.device, attempt.started_at, attempt.ended_at, result.seconds
+    attempt.host, attempt.device, attempt.started_at, attempt.ended_at, membership.seconds
 FROM revision
 JOIN membership ON membership.revision = revision.id
 JOIN setting ON setting.id = membership.setting
 JOIN job ON job.id = membership.job
 LEFT JOIN attempt ON attempt.job = job.id AND attempt.number = job.attempts
-LEFT JOIN result ON result.job = job.id
 WHERE revision.is_latest;
 
 CREATE VIEW results AS

@@ -40,7 +40,7 @@ install() {
     make_environment
     [ "$(cat "$mark" 2>/dev/null)" = "$*" ] && return
     echo "sweepr: installing $what into $environment" >&2
-    "$python" -m pip install --quiet --disable-pip-version-check "$@" >&2 || fail "pip could not install $what"
+    "$python" -m pip install --quiet --no-compile --disable-pip-version-check "$@" >&2 || fail "pip could not install $what"
     echo "$*" >"$mark"
 }
 

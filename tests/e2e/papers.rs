@@ -113,7 +113,7 @@ mod toy_runs {
     use super::*;
 
     /// Runs it with tiny models and one seed, and makes every table and figure.
-    fn run_to_its_tables(sweep: &str, only: &[&str]) {
+    fn run_to_its_tables(sweep: &str, splits: &[&str]) {
         let Some(data) = support::published_data() else { return };
         let sizes = [
             "seeds=1",
@@ -128,20 +128,17 @@ mod toy_runs {
         let own: &[&str] = if sweep.contains("ood") { &["epochs=1"] } else { &["steps=2", "dev_examples=2"] };
         let (project, file) = (Project::new(&[]), path(sweep));
         let mut command = project.command(&["run", &file, "--format", "json"]);
-        command
-            .args(sizes.iter().chain(own).flat_map(|set| ["--set", set]))
-            .args(only.iter().flat_map(|only| ["--only", only]));
+        command.args(sizes.iter().chain(own).chain(splits).flat_map(|set| ["--set", set]));
         command.env("SWEEPR_DATA", data);
         let cells: Vec<serde_json::Value> =
             serde_json::from_str(&Process::start(command).finish().succeeded().stdout).unwrap();
 
         let plan = Plan::new(sweep, &std::fs::read_to_string(&file).unwrap(), &[], &sweepr_studies::tasks()).unwrap();
         for table in &plan.file.tables {
-            // A mean over MCD1-3 stays open when only one of them is run.
             let has_jobs = |cell: &&serde_json::Value| {
                 cell["table"] == table.name && cell["jobs"].as_array().is_some_and(|jobs| !jobs.is_empty())
             };
-            let is_filled = |cell: &serde_json::Value| cell["n"] == 1 || !only.is_empty();
+            let is_filled = |cell: &serde_json::Value| cell["n"] == 1;
             assert!(
                 cells.iter().any(|cell| has_jobs(&cell)) && cells.iter().filter(has_jobs).all(is_filled),
                 "{}",
@@ -154,18 +151,19 @@ mod toy_runs {
     }
 
     macro_rules! toy_runs {
-        ($($test:ident: $sweep:literal $only:expr;)+) => {$(
+        ($($test:ident: $sweep:literal $splits:expr;)+) => {$(
             #[test]
             fn $test() {
-                run_to_its_tables($sweep, &$only);
+                run_to_its_tables($sweep, &$splits);
             }
         )+};
     }
 
+    // Between them, the two sizes of a sweep cover every split that the data has.
     toy_runs! {
-        paper_ood_scan: "paper/ood-scan" [];
-        paper_ood_cfq: "paper/ood-cfq" ["split=mcd1"];
-        paper_icl_scan: "paper/icl-scan" [];
+        paper_ood_scan: "paper/ood-scan" ["train.split=[length, mcd1]", "detect.split=[length, mcd1]"];
+        paper_ood_cfq: "paper/ood-cfq" ["split=[mcd1]"];
+        paper_icl_scan: "paper/icl-scan" ["split=[mcd3]"];
         paper_icl_cogs: "paper/icl-cogs" [];
         cpu_ood_scan: "cpu/ood-scan" [];
         cpu_ood_cfq: "cpu/ood-cfq" [];

@@ -91,8 +91,8 @@ pub async fn list(db: &mut Db, revision: RevisionId, listing: &Listing) -> Resul
         Order::Stage => "stage",
         Order::Label => "label",
         Order::State => "state",
-        Order::Attempts => "(SELECT attempts FROM job WHERE id = membership.job)",
-        Order::Time => "(SELECT seconds FROM result WHERE job = membership.job)",
+        Order::Attempts => "attempts",
+        Order::Time => "seconds",
     };
     let mut page = QueryBuilder::new("SELECT id FROM membership");
     filter(&mut page, revision, listing)?;
@@ -102,12 +102,12 @@ pub async fn list(db: &mut Db, revision: RevisionId, listing: &Listing) -> Resul
 
     type Row = (String, String, String, String, u32, Option<f64>, Option<String>, Option<String>);
     let query = sqlx::query_as(
-        "SELECT membership.job, stage, label, membership.state, attempts, seconds, host, CASE
+        "SELECT membership.job, stage, label, membership.state, job.attempts, seconds, host, CASE
              WHEN membership.state = 'failed' THEN job.error
              WHEN demand = 'deferred' AND job.state = 'cancelled' THEN 'left for later by --only' END
          FROM json_each(?) AS page CROSS JOIN membership ON membership.id = page.value
          CROSS JOIN job ON job.id = membership.job
-         LEFT JOIN attempt ON attempt.job = job.id AND number = attempts LEFT JOIN result ON result.job = job.id
+         LEFT JOIN attempt ON attempt.job = job.id AND number = job.attempts
          ORDER BY page.key",
     );
     let row = |(job, stage, label, state, attempts, seconds, host, note): Row| {

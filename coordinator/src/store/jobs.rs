@@ -82,7 +82,7 @@ struct CandidateRow {
 /// What the scheduler has to know of one revision, or of all.
 pub async fn candidates(db: &mut Db, revision: Option<RevisionId>) -> Result<Vec<Candidate>> {
     let query = sqlx::query_as(
-        "SELECT membership.revision, position, membership.job, policy, task, task_version, job.state, attempts,
+        "SELECT membership.revision, position, membership.job, policy, task, task_version, job.state, job.attempts,
              failures, losses, error,
              (SELECT group_concat(input) FROM dependency
               WHERE job = membership.job AND input NOT IN (SELECT job FROM result)) AS inputs

@@ -109,7 +109,7 @@ pub async fn runs(db: &mut Db, revision: RevisionId) -> Result<Vec<Run>> {
 pub async fn typical_seconds(db: &mut Db, revision: RevisionId, stage: &str) -> Result<Option<f64>> {
     let query = sqlx::query_scalar(
         "SELECT avg(seconds) FROM (
-             SELECT seconds FROM membership INDEXED BY membership_by_state CROSS JOIN result USING (job)
+             SELECT seconds FROM membership INDEXED BY membership_by_state
              WHERE revision = ? AND stage = ? AND state = 'succeeded' ORDER BY demand DESC, membership.id DESC LIMIT 300)",
     );
     Ok(query.bind(revision.0).bind(stage).fetch_one(db).await?)

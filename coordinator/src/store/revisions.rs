@@ -166,8 +166,10 @@ pub async fn insert(db: &mut Db, resolved: &Resolved) -> Result<Receipt> {
         for_rows(db, sql, members).await?;
     }
     // Jobs that other revisions brought in have a state already. The scheduler is about to give one to the rest.
-    let sql = "UPDATE membership SET state = (SELECT state FROM membership_state WHERE id = membership.id)
-               WHERE revision = ? AND (SELECT state FROM job WHERE id = membership.job) <> 'cancelled'";
+    let sql = "UPDATE membership SET state = (SELECT state FROM membership_state WHERE id = membership.id),
+                   attempts = (SELECT attempts FROM job WHERE id = membership.job),
+                   seconds = (SELECT seconds FROM result WHERE job = membership.job)
+               WHERE revision = ? AND (SELECT state <> 'cancelled' OR attempts > 0 FROM job WHERE id = membership.job)";
     sqlx::query(sql).bind(revision).execute(&mut *db).await?;
     let sql = "UPDATE setting SET is_stale = 1
                WHERE id IN (SELECT setting FROM membership WHERE revision = ? AND state = 'succeeded')";
