@@ -43,9 +43,7 @@ pub fn keep_for_viewing(file: &Path) {
 
 pub fn python() -> Command {
     let python = std::env::var_os("SWEEPR_TEST_PYTHON").expect("run the tests with `make test`, which sets up Python");
-    let mut command = Command::new(python);
-    command.arg("-B");
-    command
+    Command::new(python)
 }
 
 /// Runs a script of tests/reference/, which reads JSON and prints JSON.
