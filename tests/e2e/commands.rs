@@ -129,5 +129,6 @@ fn sweepr_itself_does_not_link_libtorch() {
     let libraries = std::process::Command::new("ldd").arg(SWEEPR).output().unwrap();
     let libraries = String::from_utf8(libraries.stdout).unwrap();
     assert_says(&libraries, "libc.so");
-    assert!(!libraries.contains("torch") && !libraries.contains("c10"), "{libraries}");
+    // By their names, since the random addresses beside them may spell "c10".
+    assert!(!libraries.contains("libtorch") && !libraries.contains("libc10"), "{libraries}");
 }
