@@ -4,11 +4,15 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let Some((task, version)) = arguments.first().zip(arguments.get(1).and_then(|version| version.parse().ok())) else {
-        eprintln!("sweepr-train is started by sweepr's workers. To run one job by hand, use `sweepr exec`.");
-        return ExitCode::from(2);
+    let outcome = match (arguments.as_slice(), arguments.get(1).and_then(|version| version.parse().ok())) {
+        ([flag, what], _) if flag == "--probe" => sweepr_trainer::device::probe(what).map(|found| println!("{found}")),
+        ([task, _], Some(version)) => sweepr_trainer::run(task, version),
+        _ => {
+            eprintln!("sweepr-train is started by sweepr's workers. To run one job by hand, use `sweepr exec`.");
+            return ExitCode::from(2);
+        }
     };
-    match sweepr_trainer::run(task, version) {
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

@@ -35,6 +35,27 @@ choices!(
     }
 );
 choices!(OptimizerKind { Adam = "adam", RAdam = "radam" });
+choices!(
+    /// Of a GPU's matrix products in training. Weights, optimiser and testing stay in 32 bits.
+    Precision { Fp32 = "fp32", Tf32 = "tf32", Bf16 = "bf16" }
+);
+
+/// How a training's arithmetic is carried out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Execution {
+    pub precision: Precision,
+    /// Processes that share each batch. `None` for one on each GPU.
+    pub ranks: Option<usize>,
+}
+
+impl Execution {
+    pub const NAMES: &[&str] = &["precision", "ranks"];
+
+    pub fn read(reader: &mut ParamReader<'_>) -> Result<Self, ParamError> {
+        let precision = reader.choice("precision", Some(Precision::Fp32))?;
+        Ok(Self { precision, ranks: reader.optional_integer("ranks", 1..=256)? })
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct TransformerConfig {

@@ -19,6 +19,8 @@ pub struct Job {
     pub params: Params,
     pub seed: i64,
     pub device: Device,
+    pub gpus: usize,
+    cpus: usize,
     pub out: PathBuf,
     pub checkpoint: PathBuf,
     pub inputs: Vec<InputFolder>,
@@ -29,15 +31,19 @@ pub struct Job {
 impl Job {
     pub fn from_environment() -> Result<Self> {
         let count = |name: &str| std::env::var(name).ok().and_then(|text| text.parse::<u16>().ok());
+        let (gpus, cpus) =
+            (count(job::GPUS_VARIABLE).unwrap_or(0).into(), count(job::CPUS_VARIABLE).unwrap_or(1).into());
         // First, since libtorch decides once and for all whether it has CUDA.
-        let device = crate::device::open(count(job::GPUS_VARIABLE).unwrap_or(0).into())?;
-        tch::set_num_threads(count(job::CPUS_VARIABLE).unwrap_or(1).max(1).into());
+        let device = crate::device::open(gpus)?;
+        crate::libtorch::keep_freed_memory();
         let params: Params = read_json(&path(job::PARAMS_VARIABLE)?)?;
         let metrics = path(job::METRICS_VARIABLE)?;
         Ok(Self {
             seed: params.get(SEED).and_then(Value::as_i64).unwrap_or(0),
             params,
             device,
+            gpus,
+            cpus,
             out: path(job::OUT_VARIABLE)?,
             checkpoint: path(job::CHECKPOINT_VARIABLE)?,
             inputs: read_json(&path(job::INPUTS_VARIABLE)?)?,
@@ -46,7 +52,17 @@ impl Job {
         })
     }
 
+    /// Takes this process's part of the job's CPUs. It is called once.
+    pub fn share_cpus(&self, processes: usize) -> Result<()> {
+        let threads = (self.cpus / processes).max(1);
+        tch::set_num_threads(threads.try_into()?);
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?)
+    }
+
     pub fn report(&mut self, line: &Value) -> Result<()> {
+        if crate::ranks::own_rank() > 0 {
+            return Ok(());
+        }
         self.metrics.write_all(format!("{line}\n").as_bytes()).context("cannot write the metrics file")
     }
 

@@ -3,8 +3,11 @@
 pub mod decoding;
 pub mod device;
 mod job;
+mod kernels;
+pub mod libtorch;
 pub mod models;
 pub mod optimizer;
+pub mod ranks;
 mod saved;
 mod tasks;
 mod training;

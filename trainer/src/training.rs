@@ -9,12 +9,19 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use sweepr_spec::metrics::Real;
-use sweepr_studies::model::{Keep, OptimizerConfig};
-use tch::{Kind, Tensor};
+use sweepr_spec::task::Choice;
+use sweepr_studies::icl::IGNORED;
+use sweepr_studies::model::{Execution, Keep, OptimizerConfig, Precision};
+use sweepr_studies::vocabulary::{Pair, Token};
+use tch::{Kind, Reduction, Tensor};
 
+use crate::decoding::count_exact;
 use crate::job::{Job, StopRequest};
-use crate::models::{Model, Network};
+use crate::libtorch::{set_cuda_arithmetic, with_bf16};
+use crate::models::{Model, Network, indexes};
 use crate::optimizer::Optimizer;
+use crate::ranks::{Shard, Team};
+use crate::saved::sides;
 
 const CHECKPOINT_FILE: &str = "training.safetensors";
 const CHECKPOINT_SECONDS: u64 = 120;
@@ -30,9 +37,16 @@ pub trait Course {
 
     fn rate(&self, step: usize) -> f64;
 
-    fn loss(&mut self, network: &dyn Network, step: usize) -> Tensor;
+    /// A shard's part of the whole batch's loss, so that the parts add up to it. `None` for an empty shard.
+    fn loss(&mut self, network: &dyn Network, step: usize, shard: Shard) -> Option<Tensor>;
 
-    fn validation_accuracy(&self, network: &dyn Network) -> Result<f64>;
+    /// The examples, and how many to take at once.
+    fn validation(&self) -> (&[Pair], usize);
+}
+
+pub fn summed_loss(logits: &Tensor, targets: &[Token]) -> Tensor {
+    let targets = indexes(targets, logits.device());
+    logits.to_kind(Kind::Float).cross_entropy_loss::<Tensor>(&targets, None, Reduction::Sum, IGNORED, 0.0)
 }
 
 struct Progress {
@@ -45,69 +59,125 @@ struct Progress {
     kept_weights: Option<Tensor>,
 }
 
-pub fn train(
-    job: &mut Job,
-    model: &mut Model,
-    config: OptimizerConfig,
-    keep: Keep,
-    course: &mut dyn Course,
-) -> Result<()> {
-    let stop = StopRequest::listen()?;
-    let mut optimizer = Optimizer::new(config, &model.weights.flat);
-    let loss_sum = Tensor::zeros([], (Kind::Double, job.device));
-    let mut progress = Progress { steps_done: 0, loss_sum, kept_step: 0, kept_accuracy: 0.0, kept_weights: None };
-    let checkpoint = job.checkpoint.join(CHECKPOINT_FILE);
-    if checkpoint.exists() {
-        progress.restore(&checkpoint, model, &mut optimizer).context("cannot resume from the checkpoint")?;
-        println!("resuming after step {}", progress.steps_done);
-    }
-    let (steps, period, parameters) = (course.steps(), course.period(), model.weights.flat.numel());
-    println!("training {parameters} parameters for {steps} steps on {:?}", job.device);
+pub struct Training {
+    pub team: Team,
+    precision: Precision,
+    stop: StopRequest,
+}
 
-    let seconds = std::env::var(CHECKPOINT_SECONDS_VARIABLE).ok().and_then(|text| text.parse().ok());
-    let between_checkpoints = Duration::from_secs(seconds.unwrap_or(CHECKPOINT_SECONDS));
-    let (started, mut saved) = (Instant::now(), Instant::now());
-    for step in progress.steps_done..steps {
-        let loss = course.loss(model.network.as_ref(), step);
-        let gradient = model.weights.gradient(&loss);
-        optimizer.update(&mut model.weights.flat, gradient, step, course.rate(step));
-        progress.loss_sum += loss.detach();
-        progress.steps_done = step + 1;
+impl Training {
+    /// Starts the other ranks, if there are any, so that all load their data at the same time.
+    pub fn prepare(job: &Job, execution: Execution) -> Result<Self> {
+        let stop = StopRequest::listen()?;
+        let ranks = execution.ranks.unwrap_or(job.gpus.max(1));
+        let precision = if job.gpus > 0 { execution.precision } else { Precision::Fp32 };
+        job.share_cpus(ranks)?;
+        if job.gpus > 0 {
+            set_cuda_arithmetic(precision != Precision::Fp32);
+        }
+        Ok(Self { team: Team::gather(ranks, job.device)?, precision, stop })
+    }
 
-        if progress.steps_done.is_multiple_of(period) || progress.steps_done == steps {
-            let loss = progress.loss_sum.double_value(&[]) / (step % period + 1) as f64;
-            let accuracy = course.validation_accuracy(model.network.as_ref())?;
-            job.report(&json!({"step": step + 1, "loss": Real(loss), "validation_accuracy": accuracy}))?;
-            let seconds = started.elapsed().as_secs_f64();
-            println!("step {}: loss {loss:.4}, validation accuracy {accuracy:.4}, {seconds:.1} s", step + 1);
-            progress.loss_sum = progress.loss_sum.zeros_like();
-            if keep == Keep::Last || accuracy >= progress.kept_accuracy {
-                (progress.kept_step, progress.kept_accuracy) = (step + 1, accuracy);
-                progress.kept_weights = (keep == Keep::Best).then(|| model.weights.flat.copy());
+    pub fn run(
+        &mut self,
+        job: &mut Job,
+        model: &mut Model,
+        config: OptimizerConfig,
+        keep: Keep,
+        course: &mut dyn Course,
+    ) -> Result<()> {
+        let mut optimizer = Optimizer::new(config, &model.weights.flat);
+        let loss_sum = Tensor::zeros([], (Kind::Double, job.device));
+        let mut progress = Progress { steps_done: 0, loss_sum, kept_step: 0, kept_accuracy: 0.0, kept_weights: None };
+        let checkpoint = job.checkpoint.join(CHECKPOINT_FILE);
+        if checkpoint.exists() {
+            progress.restore(&checkpoint, model, &mut optimizer).context("cannot resume from the checkpoint")?;
+            println!("resuming after step {}", progress.steps_done);
+        }
+        let (steps, period, parameters) = (course.steps(), course.period(), model.weights.flat.numel());
+        let (ranks, precision) = (self.team.shard.ranks, self.precision.name());
+        println!("training {parameters} parameters for {steps} steps on {ranks} × {:?} in {precision}", job.device);
+
+        let seconds = std::env::var(CHECKPOINT_SECONDS_VARIABLE).ok().and_then(|text| text.parse().ok());
+        let between_checkpoints = Duration::from_secs(seconds.unwrap_or(CHECKPOINT_SECONDS));
+        let (mut validated, mut saved) = (Instant::now(), Instant::now());
+        for step in progress.steps_done..steps {
+            let (loss, gradient) = self.gradient(model, course, step)?;
+            optimizer.update(&mut model.weights.flat, gradient, step, course.rate(step));
+            progress.loss_sum += loss;
+            progress.steps_done = step + 1;
+
+            if progress.steps_done.is_multiple_of(period) || progress.steps_done == steps {
+                let loss = progress.loss_sum.double_value(&[]) / (step % period + 1) as f64;
+                let seconds = validated.elapsed().as_secs_f64();
+                let accuracy = self.validation_accuracy(model, course)?;
+                job.report(&json!({"step": step + 1, "loss": Real(loss), "validation_accuracy": accuracy}))?;
+                println!(
+                    "step {}: loss {loss:.4}, validation accuracy {accuracy:.4}, trained for {seconds:.3} s",
+                    step + 1
+                );
+                progress.note_validation(model, keep, accuracy);
+                if !loss.is_finite() {
+                    println!("the loss has diverged, so training ends here");
+                    break;
+                }
+                validated = Instant::now();
             }
-            if !loss.is_finite() {
-                println!("the loss has diverged, so training ends here");
-                break;
+            job.progress(step + 1, steps)?;
+            // The other ranks hold the same state, and end when rank 0 does.
+            let is_stopping = self.team.is_lead() && self.stop.is_made();
+            if is_stopping || self.team.is_lead() && saved.elapsed() >= between_checkpoints {
+                progress.save(&checkpoint, model, &optimizer).context("cannot write the checkpoint")?;
+                saved = Instant::now();
+            }
+            if is_stopping {
+                bail!("stopped by SIGTERM after step {}, with a checkpoint", step + 1);
             }
         }
-        job.progress(step + 1, steps)?;
-        let is_stopping = stop.is_made();
-        if is_stopping || saved.elapsed() >= between_checkpoints {
-            progress.save(&checkpoint, model, &optimizer).context("cannot write the checkpoint")?;
-            saved = Instant::now();
+        if let Some(weights) = &progress.kept_weights {
+            model.weights.flat.copy_(weights);
         }
-        if is_stopping {
-            bail!("stopped by SIGTERM after step {}, with a checkpoint", step + 1);
-        }
+        let Progress { kept_step, kept_accuracy, .. } = progress;
+        job.report(
+            &json!({"kept_step": kept_step, "kept_validation_accuracy": kept_accuracy, "parameters": parameters}),
+        )
     }
-    if let Some(weights) = &progress.kept_weights {
-        model.weights.flat.copy_(weights);
+
+    /// The whole batch's loss and gradient.
+    fn gradient(&mut self, model: &Model, course: &mut dyn Course, step: usize) -> Result<(Tensor, Tensor)> {
+        let Model { network, weights } = model;
+        let own = with_bf16(self.precision == Precision::Bf16, || course.loss(network.as_ref(), step, self.team.shard));
+        let (mut loss, mut gradient) = match own {
+            Some(loss) => (loss.detach(), weights.gradient(&loss)),
+            None => (weights.flat.get(0).zeros_like(), weights.flat.zeros_like()),
+        };
+        self.team.sum(&mut gradient)?;
+        self.team.sum(&mut loss)?;
+        Ok((loss, gradient))
     }
-    let Progress { kept_step, kept_accuracy, .. } = progress;
-    job.report(&json!({"kept_step": kept_step, "kept_validation_accuracy": kept_accuracy, "parameters": parameters}))
+
+    fn validation_accuracy(&mut self, model: &Model, course: &dyn Course) -> Result<f64> {
+        let (pairs, batch) = course.validation();
+        let count = |batch: &[Pair]| {
+            let (inputs, outputs) = sides(batch.iter());
+            count_exact(model.network.as_ref(), &inputs, &outputs)
+        };
+        let own: usize = pairs[self.team.shard.of(pairs.len())].chunks(batch).map(count).sum::<Result<_>>()?;
+        let mut exact = Tensor::from(own as f32).to(model.weights.flat.device());
+        self.team.sum(&mut exact)?;
+        Ok(exact.double_value(&[]) / pairs.len() as f64)
+    }
 }
 
 impl Progress {
+    fn note_validation(&mut self, model: &Model, keep: Keep, accuracy: f64) {
+        self.loss_sum = self.loss_sum.zeros_like();
+        if keep == Keep::Last || accuracy >= self.kept_accuracy {
+            (self.kept_step, self.kept_accuracy) = (self.steps_done, accuracy);
+            self.kept_weights = (keep == Keep::Best).then(|| model.weights.flat.copy());
+        }
+    }
+
     fn save(&self, path: &Path, model: &Model, optimizer: &Optimizer) -> Result<()> {
         let loss_sum = self.loss_sum.double_value(&[]);
         let counters =

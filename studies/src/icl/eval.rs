@@ -89,7 +89,7 @@ impl Task for EvalTask {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn parameters(&self) -> Vec<&'static str> {

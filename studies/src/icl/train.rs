@@ -8,7 +8,7 @@ use super::{Relabelling, Trajectory};
 use crate::MANY;
 use crate::data::{DataParams, Dataset, Parts};
 use crate::model::{
-    Decay, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions, TransformerConfig,
+    Decay, Execution, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions, TransformerConfig,
 };
 use crate::random::Stream;
 use crate::vocabulary::{Pair, Token};
@@ -42,6 +42,7 @@ pub struct TrainParams {
     pub shuffle_labels: bool,
     pub model: ModelConfig,
     pub optimizer: OptimizerConfig,
+    pub execution: Execution,
     pub steps: usize,
     pub warmup_steps: usize,
     pub validate_every: usize,
@@ -83,6 +84,7 @@ impl TrainParams {
             // With no example before it, nothing would show what the labels mean.
             shuffle_labels: rollout > 1 && reader.flag("shuffle_labels", data.dataset == Dataset::Scan)?,
             model,
+            execution: Execution::read(reader)?,
             optimizer: optimizer.read(reader)?,
             steps: reader.integer("steps", steps, 1..=MANY)?,
             warmup_steps: reader.integer("warmup_steps", warmup_steps, 0..=MANY)?,
@@ -139,7 +141,7 @@ impl Task for TrainTask {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn parameters(&self) -> Vec<&'static str> {
@@ -155,7 +157,7 @@ impl Task for TrainTask {
             "train_examples",
             "dev_examples",
         ];
-        [DataParams::NAMES, TransformerConfig::NAMES, OptimizerConfig::NAMES, own].concat()
+        [DataParams::NAMES, TransformerConfig::NAMES, OptimizerConfig::NAMES, Execution::NAMES, own].concat()
     }
 
     fn read(&self, reader: &mut ParamReader<'_>) -> Result<(), ParamError> {

@@ -53,7 +53,7 @@ impl Task for DetectTask {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn parameters(&self) -> Vec<&'static str> {

@@ -7,7 +7,8 @@ use sweepr_spec::{Params, choices};
 use crate::MANY;
 use crate::data::{DataParams, Dataset, Example, Parts};
 use crate::model::{
-    Decay, GruConfig, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions, TransformerConfig,
+    Decay, Execution, GruConfig, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions,
+    TransformerConfig,
 };
 use crate::random::Stream;
 
@@ -38,6 +39,7 @@ pub struct TrainParams {
     pub member: usize,
     pub model: ModelConfig,
     pub optimizer: OptimizerConfig,
+    pub execution: Execution,
     pub epochs: usize,
     pub warmup_epochs: usize,
     pub batch: usize,
@@ -72,6 +74,7 @@ impl TrainParams {
             arch,
             member,
             model,
+            execution: Execution::read(reader)?,
             optimizer: ADAM.read(reader)?,
             epochs: reader.integer("epochs", epochs, 1..=1_000_000)?,
             warmup_epochs: reader.integer("warmup_epochs", 3, 0..=1_000_000)?,
@@ -145,7 +148,7 @@ impl Task for TrainTask {
     }
 
     fn version(&self) -> u32 {
-        1
+        2
     }
 
     fn parameters(&self) -> Vec<&'static str> {
@@ -161,7 +164,7 @@ impl Task for TrainTask {
             "train_examples",
             "test_examples",
         ];
-        [DataParams::NAMES, TransformerConfig::NAMES, OptimizerConfig::NAMES, own].concat()
+        [DataParams::NAMES, TransformerConfig::NAMES, OptimizerConfig::NAMES, Execution::NAMES, own].concat()
     }
 
     fn read(&self, reader: &mut ParamReader<'_>) -> Result<(), ParamError> {

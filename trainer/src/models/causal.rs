@@ -5,10 +5,10 @@ use sweepr_studies::vocabulary::Token;
 use tch::{Device, Tensor};
 
 use super::layers::Linear;
-use super::packing::Packed;
+use super::packing::{Choice, Packed};
 use super::stack::{Past, Role, Stack, linear};
 use super::weights::Builder;
-use super::{Decoder, Network, Noise, Rows, Shape, indexes};
+use super::{Decoder, Network, Noise, Rows, Shape};
 
 pub struct Causal {
     body: Stack,
@@ -33,13 +33,14 @@ impl Network for Causal {
             inputs.iter().zip(prefixes).map(|(input, prefix)| [*input, *prefix].concat()).collect();
         let packed = Packed::new(&rows.iter().map(Vec::as_slice).collect::<Vec<_>>(), self.device);
         let in_prefix = (0..).zip(&packed.places).filter(|(_, (row, at))| *at >= inputs[*row].len());
-        let wanted = indexes(&in_prefix.map(|(token, _)| token).collect::<Vec<_>>(), self.device);
-        self.out.apply(&self.body.apply(&packed, None, &mut Past::default(), noise).index_select(0, &wanted))
+        let wanted =
+            Choice::new(&in_prefix.map(|(token, _)| token).collect::<Vec<_>>(), packed.places.len(), self.device);
+        self.out.apply(&wanted.take(&self.body.apply(&packed, None, None, noise)))
     }
 
     fn start<'a>(&'a self, inputs: &Rows<'_>) -> Box<dyn Decoder + 'a> {
         let (packed, mut past) = (Packed::new(inputs, self.device), Past::default());
-        let _ = self.body.apply(&packed, None, &mut past, &Noise::off());
+        let _ = self.body.apply(&packed, None, Some(&mut past), &Noise::off());
         Box::new(Decoding { model: self, past, positions: packed.lengths })
     }
 }
@@ -55,7 +56,7 @@ impl Decoder for Decoding<'_> {
     fn step(&mut self, tokens: &Tensor) -> Tensor {
         let column = Packed::column(tokens, &self.positions);
         self.positions = &self.positions + 1;
-        self.model.out.apply(&self.model.body.apply(&column, None, &mut self.past, &Noise::off()))
+        self.model.out.apply(&self.model.body.apply(&column, None, Some(&mut self.past), &Noise::off()))
     }
 
     fn keep(&mut self, rows: &Tensor) {

@@ -5,9 +5,11 @@ use tch::{Device, Kind, Tensor};
 
 use super::attention::Mask;
 use super::layers::{Embedding, Linear};
-use super::packing::{Packed, Steps};
+use super::packing::{Choice, Packed, Steps};
+use super::recurrence::{Memory, Tape, add_to_first_rows, first_rows, gates, in_step_order};
 use super::weights::{Builder, Fill};
 use super::{Decoder, Network, Noise, Rows, Shape, indexes};
+use crate::libtorch::{record, with_bf16};
 
 struct Cell {
     input: Tensor,
@@ -26,31 +28,109 @@ impl Cell {
         }
     }
 
-    fn zero_state(&self, rows: i64) -> Tensor {
-        Tensor::zeros([rows, self.hidden.size()[1]], (Kind::Float, self.hidden.device()))
-    }
-
     fn step(&self, x: &Tensor, state: &Tensor) -> Tensor {
-        x.gru_cell(state, &self.input, &self.hidden, Some(&self.input_bias), Some(&self.hidden_bias))
+        gates(
+            &x.linear(&self.input, Some(&self.input_bias)),
+            &state.linear(&self.hidden, Some(&self.hidden_bias)),
+            state,
+        )
+        .0
     }
 
-    /// Runs over whole rows in one direction. [N, inputs] to [N, dim], both packed.
-    fn run(&self, x: &Tensor, steps: &Steps, backwards: bool) -> Tensor {
-        let (there, back) = steps.moves(backwards, x.device());
-        let mut state = self.zero_state(steps.examples.len() as i64);
-        let advance = |x: &Tensor| {
-            state = self.step(x, &first_rows(&state, x.size()[0]));
-            state.shallow_clone()
-        };
+    /// Runs over whole rows, whose tokens `order` puts step after step. [N, inputs] to [N, dim], both packed.
+    fn run(&self, x: &Tensor, order: &Choice, sizes: &[i64]) -> Tensor {
+        let from_input = order.take(x).linear(&self.input, Some(&self.input_bias));
+        let (mut tape, sizes) = (Tape::new(&self.hidden, &self.hidden_bias, sizes[0]), sizes.to_vec());
         let states: Vec<Tensor> =
-            x.index_select(0, &there).split_with_sizes(&steps.sizes, 0).iter().map(advance).collect();
-        Tensor::cat(&states, 0).index_select(0, &back)
+            from_input.detach().split_with_sizes(&sizes, 0).iter().map(|step| tape.forward(step)).collect();
+        let inputs = [&from_input, &self.hidden, &self.hidden_bias];
+        order.put_back(&record(&Tensor::cat(&states, 0), &inputs, move |gradient| {
+            gradient.copy().split_with_sizes(&sizes, 0).into_iter().rev().for_each(|step| _ = tape.backward(step));
+            tape.gradients().into()
+        }))
     }
 }
 
-fn first_rows(x: &Tensor, rows: i64) -> Tensor {
-    // Narrowing has a cost in the backward pass, even to the same size.
-    if x.size()[0] == rows { x.shallow_clone() } else { x.narrow(0, 0, rows) }
+/// One of the decoder's layers in a pass over known outputs.
+struct Layer {
+    tape: Tape,
+    /// For what depends on the step before: the context in the first layer, and the layer below in the others.
+    weight: Tensor,
+    /// For each step: what the gates get besides, the dropout mask, and the input after dropout.
+    bases: Vec<Tensor>,
+    masks: Option<Vec<Tensor>>,
+    inputs: Vec<Tensor>,
+}
+
+impl Layer {
+    fn dropped(&self, step: usize, x: Tensor) -> Tensor {
+        self.masks.as_ref().map(|masks| &x * &masks[step]).unwrap_or(x)
+    }
+
+    fn forward(&mut self, step: usize, x: Tensor) -> Tensor {
+        let x = self.dropped(step, x);
+        let from_input = self.bases[step].addmm(&x, &self.weight.tr());
+        self.inputs.push(x);
+        self.tape.forward(&from_input)
+    }
+
+    fn backward(&mut self, step: usize, gradient: Tensor) -> Tensor {
+        let to_input = self.tape.backward(gradient).mm(&self.weight);
+        self.dropped(step, to_input)
+    }
+}
+
+/// The decoder's pass over known outputs, as one operation of autograd.
+struct Unrolled {
+    layers: Vec<Layer>,
+    memory: Memory,
+    sizes: Vec<i64>,
+    cells: Choice,
+    /// For each step, the attention weights.
+    weights: Vec<Tensor>,
+}
+
+impl Unrolled {
+    /// The top layer's states beside the contexts. [N, 2 D]
+    fn forward(&mut self) -> Tensor {
+        let (mut states, mut contexts) = (Vec::new(), Vec::new());
+        let mut context = self.memory.tokens.select(1, 0).zeros_like();
+        for (step, rows) in self.sizes.iter().enumerate() {
+            let state = self.layers.iter_mut().fold(first_rows(&context, *rows), |x, layer| layer.forward(step, x));
+            let weights;
+            (weights, context) = self.memory.attend(&state);
+            self.weights.push(weights);
+            states.push(state);
+            contexts.push(context.shallow_clone());
+        }
+        Tensor::cat(&[Tensor::cat(&states, 0), Tensor::cat(&contexts, 0)], 1)
+    }
+
+    /// The gradient of the memory, and then of each layer's base, weight, hidden weight and hidden bias.
+    fn backward(&mut self, states: &Tensor, gradient: &Tensor) -> Vec<Tensor> {
+        let dim = states.size()[1];
+        let [to_states, to_contexts] = [0, dim].map(|first| gradient.narrow(1, first, dim).copy());
+        let [of_states, of_contexts] = [&to_states, &to_contexts].map(|all| all.split_with_sizes(&self.sizes, 0));
+        let (mut carried, mut to_scores) = (None, Vec::new());
+        for (step, (to_state, to_context)) in of_states.into_iter().zip(of_contexts).enumerate().rev() {
+            add_to_first_rows(&to_context, carried.take());
+            let (scores, to_query) = self.memory.attend_backward(&to_context, &self.weights[step]);
+            to_scores.push(scores);
+            carried =
+                Some(self.layers.iter_mut().rev().fold(to_query + to_state, |to, layer| layer.backward(step, to)));
+        }
+        // A token of the memory gains weight × the context's gradient + its score's gradient × the query.
+        let padded = |x: &Tensor| self.cells.spread(x).view([self.sizes[0], self.sizes.len() as i64, -1]);
+        let product = |factors: &Tensor, x: &Tensor| padded(factors).transpose(1, 2).bmm(&padded(x));
+        let to_memory =
+            product(&Tensor::cat(&self.weights, 0), &to_contexts) + product(&in_step_order(to_scores), states);
+        let of_layer = |layer: &mut Layer| {
+            let [to_base, to_hidden, to_bias] = layer.tape.gradients();
+            let to_weight = to_base.tr().mm(&Tensor::cat(&layer.inputs, 0));
+            [to_base, to_weight, to_hidden, to_bias]
+        };
+        [to_memory].into_iter().chain(self.layers.iter_mut().flat_map(of_layer)).collect()
+    }
 }
 
 pub struct Gru {
@@ -63,18 +143,6 @@ pub struct Gru {
     out: Linear,
     dim: i64,
     device: Device,
-}
-
-/// Where decoding stands, for each row that is still running.
-struct State {
-    /// The encoder's output. [B, S, D]
-    memory: Tensor,
-    /// Hides its padding. [B, S]
-    mask: Tensor,
-    /// [B, D]
-    context: Tensor,
-    /// [B, D] for each layer.
-    hidden: Vec<Tensor>,
 }
 
 impl Gru {
@@ -104,86 +172,98 @@ impl Gru {
         }
     }
 
-    fn encode(&self, inputs: &Rows<'_>, noise: &Noise) -> State {
+    fn encode(&self, inputs: &Rows<'_>, noise: &Noise) -> Memory {
         let (packed, steps) = (Packed::new(inputs, self.device), Steps::new(inputs));
+        let orders = [false, true].map(|backwards| steps.order(backwards, self.device));
         let mut x = self.input_words.apply(&packed.tokens);
-        for [forward, backward] in &self.encoder {
-            x = noise.on_tokens(x, &packed.places);
-            x = Tensor::cat(&[forward.run(&x, &steps, false), backward.run(&x, &steps, true)], 1);
+        for cells in &self.encoder {
+            x = noise.on_tokens(&x, &packed.places);
+            x = Tensor::cat(&[0, 1].map(|direction| cells[direction].run(&x, &orders[direction], &steps.sizes)), 1);
         }
-        let rows = inputs.len() as i64;
-        State {
-            memory: packed.pad(&x),
-            mask: Mask::hiding(&packed.padding()),
-            context: Tensor::zeros([rows, self.dim], (Kind::Float, self.device)),
-            hidden: self.decoder.iter().map(|cell| cell.zero_state(rows)).collect(),
-        }
+        Memory { tokens: packed.pad(&x), mask: Mask::hiding(&packed.padding()) }
     }
 
-    /// One step from embedded words, with a dropout mask for each layer's input. [B, D] to [B, 2 D]
-    fn step(&self, state: &mut State, words: &Tensor, masks: &[&Tensor]) -> Tensor {
-        let mut x = Tensor::cat(&[words, &state.context], 1);
-        for (layer, (cell, hidden)) in self.decoder.iter().zip(&mut state.hidden).enumerate() {
-            if let Some(mask) = masks.get(layer) {
-                x = &x * *mask;
-            }
-            *hidden = cell.step(&x, hidden);
-            x = hidden.shallow_clone();
+    /// From embedded words to features, both step after step. [N, D] to [N, 2 D]
+    fn unroll(&self, words: &Tensor, memory: &Memory, steps: &Steps, noise: &Noise) -> Tensor {
+        let longest_first = Choice::new(&steps.examples, steps.examples.len(), self.device);
+        let (mut inputs, mut layers) = (vec![longest_first.take(&memory.tokens)], Vec::new());
+        for (depth, cell) in self.decoder.iter().enumerate() {
+            // The words are known beforehand, so their part is one product for all steps.
+            let (base, weight) = if depth == 0 {
+                let halves = cell.input.chunk(2, 1);
+                (
+                    noise.on_tokens(words, &steps.places).linear(&halves[0], Some(&cell.input_bias)),
+                    halves[1].contiguous(),
+                )
+            } else {
+                (cell.input_bias.expand([words.size()[0], -1], false), cell.input.shallow_clone())
+            };
+            let masks = noise.token_mask(&steps.places, self.dim, self.device);
+            layers.push(Layer {
+                tape: Tape::new(&cell.hidden, &cell.hidden_bias, steps.sizes[0]),
+                weight: weight.detach(),
+                bases: base.detach().split_with_sizes(&steps.sizes, 0),
+                masks: masks.map(|masks| masks.split_with_sizes(&steps.sizes, 0)),
+                inputs: Vec::new(),
+            });
+            inputs.extend([base, weight, cell.hidden.shallow_clone(), cell.hidden_bias.shallow_clone()]);
         }
-        // Products and sums beat a batch of tiny matrix products here.
-        let scores = (&state.memory * x.unsqueeze(1)).sum_dim_intlist(2, false, None) + &state.mask;
-        state.context = (scores.softmax(1, None).unsqueeze(2) * &state.memory).sum_dim_intlist(1, false, None);
-        Tensor::cat(&[&x, &state.context], 1)
-    }
-
-    fn logits(&self, features: &Tensor) -> Tensor {
-        self.out.apply(&self.merge.apply(features))
-    }
-}
-
-impl State {
-    fn change(&mut self, change: impl Fn(&Tensor) -> Tensor) {
-        let tensors = [&mut self.memory, &mut self.mask, &mut self.context].into_iter().chain(&mut self.hidden);
-        tensors.for_each(|tensor| *tensor = change(tensor));
+        let memory = Memory { tokens: inputs[0].detach(), mask: longest_first.take(&memory.mask) };
+        let (sizes, cells) = (steps.sizes.clone(), steps.cells(self.device));
+        let mut unrolled = Unrolled { layers, memory, sizes, cells, weights: Vec::new() };
+        let features = unrolled.forward();
+        let states = features.narrow(1, 0, self.dim);
+        record(&features, &inputs.iter().collect::<Vec<_>>(), move |gradient| unrolled.backward(&states, gradient))
     }
 }
 
 impl Network for Gru {
     fn forced(&self, inputs: &Rows<'_>, prefixes: &Rows<'_>, noise: &Noise) -> Tensor {
-        let mut state = self.encode(inputs, noise);
-        let steps = Steps::new(prefixes);
-        let longest_first = indexes(&steps.examples, self.device);
-        state.change(|tensor| tensor.index_select(0, &longest_first));
-
-        let (there, back) = steps.moves(false, self.device);
-        let words = self.output_words.apply(&indexes(&prefixes.concat(), self.device).index_select(0, &there));
-        let mask = |cell: &Cell| noise.token_mask(&steps.places, cell.input.size()[1], self.device);
-        let masks: Vec<Vec<Tensor>> =
-            self.decoder.iter().filter_map(mask).map(|mask| mask.split_with_sizes(&steps.sizes, 0)).collect();
-        let mut features = Vec::new();
-        for (step, words) in words.split_with_sizes(&steps.sizes, 0).iter().enumerate() {
-            state.change(|tensor| first_rows(tensor, steps.sizes[step]));
-            features.push(self.step(&mut state, words, &masks.iter().map(|masks| &masks[step]).collect::<Vec<_>>()));
-        }
-        self.logits(&Tensor::cat(&features, 0)).index_select(0, &back)
+        // A state that is rounded to bfloat16 at every step drifts.
+        with_bf16(false, || {
+            let (memory, steps) = (self.encode(inputs, noise), Steps::new(prefixes));
+            let order = steps.order(false, self.device);
+            let words = self.output_words.apply(&order.take(&indexes(&prefixes.concat(), self.device)));
+            order.put_back(&self.merge.then(&self.out).apply(&self.unroll(&words, &memory, &steps, noise)))
+        })
     }
 
     fn start<'a>(&'a self, inputs: &Rows<'_>) -> Box<dyn Decoder + 'a> {
-        Box::new(Decoding { model: self, state: self.encode(inputs, &Noise::off()) })
+        let zeros = || Tensor::zeros([inputs.len() as i64, self.dim], (Kind::Float, self.device));
+        Box::new(Decoding {
+            model: self,
+            head: self.merge.then(&self.out),
+            memory: self.encode(inputs, &Noise::off()),
+            context: zeros(),
+            states: self.decoder.iter().map(|_| zeros()).collect(),
+        })
     }
 }
 
+/// Where decoding stands, for each row that is still running.
 struct Decoding<'a> {
     model: &'a Gru,
-    state: State,
+    head: Linear,
+    memory: Memory,
+    /// [B, D]
+    context: Tensor,
+    /// [B, D] for each layer.
+    states: Vec<Tensor>,
 }
 
 impl Decoder for Decoding<'_> {
     fn step(&mut self, tokens: &Tensor) -> Tensor {
-        self.model.logits(&self.model.step(&mut self.state, &self.model.output_words.apply(tokens), &[]))
+        let mut x = Tensor::cat(&[&self.model.output_words.apply(tokens), &self.context], 1);
+        for (cell, state) in self.model.decoder.iter().zip(&mut self.states) {
+            *state = cell.step(&x, state);
+            x = state.shallow_clone();
+        }
+        self.context = self.memory.attend(&x).1;
+        self.head.apply(&Tensor::cat(&[&x, &self.context], 1))
     }
 
     fn keep(&mut self, rows: &Tensor) {
-        self.state.change(|tensor| tensor.index_select(0, rows));
+        let tensors = [&mut self.memory.tokens, &mut self.memory.mask, &mut self.context].into_iter();
+        tensors.chain(&mut self.states).for_each(|tensor| *tensor = tensor.index_select(0, rows));
     }
 }

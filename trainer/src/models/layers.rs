@@ -23,6 +23,12 @@ impl Linear {
     pub fn apply(&self, x: &Tensor) -> Tensor {
         x.linear(&self.weight, self.bias.as_ref())
     }
+
+    /// This map and then `next`, as one. It is far cheaper to apply if `next` has few outputs.
+    pub fn then(&self, next: &Self) -> Self {
+        let bias = self.bias.as_ref().map(|bias| next.apply(bias)).or(next.bias.as_ref().map(Tensor::shallow_clone));
+        Self { weight: next.weight.mm(&self.weight), bias }
+    }
 }
 
 pub struct LayerNorm {

@@ -8,7 +8,9 @@ mod causal;
 mod gru;
 mod layers;
 mod noise;
+mod packed_attention;
 mod packing;
+mod recurrence;
 mod stack;
 mod transformer;
 mod weights;
@@ -17,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use sweepr_studies::model::ModelConfig;
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::Token;
-use tch::{Device, Tensor};
+use tch::{Device, Kind, Tensor};
 
 pub use noise::Noise;
 pub use weights::Weights;
@@ -67,7 +69,12 @@ impl Model {
     }
 }
 
-/// Whole numbers as a tensor on a device.
+/// Whole numbers as a tensor on a device. From pinned memory, the copy does not wait for a GPU's earlier work.
 pub fn indexes(values: &[i64], device: Device) -> Tensor {
-    Tensor::from_slice(values).to(device)
+    let values = Tensor::from_slice(values);
+    if device.is_cuda() {
+        values.internal_pin_memory(device).to_device_(device, Kind::Int64, true, false)
+    } else {
+        values
+    }
 }

@@ -1,15 +1,18 @@
 //! Dropout whose masks belong to the example, not to its place in a batch.
 //!
 //! On the CPU each mask bit is a hash of the example's key, the dropout site and the position. Padding, batch size and
-//! resuming therefore change nothing, and the masks cost a fraction of libtorch's. On a GPU libtorch draws them.
+//! resuming therefore change nothing, and no mask is stored. On a GPU libtorch draws them.
 
 use std::cell::Cell;
 
 use sweepr_studies::random::Stream;
-use tch::{Device, Tensor};
+use tch::{Device, Kind, Tensor};
+
+use crate::kernels::dropout::{self, Fused, Rate, fold};
+use crate::libtorch::{floats, floats_mut, record};
 
 pub struct Noise {
-    rate: f64,
+    pub rate: f64,
     /// One for each example.
     keys: Vec<u64>,
     /// Counts the masks made so far. A model asks for them in the same order whatever the batch.
@@ -38,61 +41,69 @@ impl Noise {
         self.rate > 0.0
     }
 
+    /// Each example's key for one more dropout site.
+    pub fn next_site(&self) -> Vec<u64> {
+        let site = self.site.replace(self.site.get() + 1);
+        self.keys.iter().map(|key| fold(*key, site)).collect()
+    }
+
+    /// `None` if libtorch has to do the work, or nothing is dropped.
+    fn row_keys(&self, x: &Tensor, rows: impl Iterator<Item = Place>) -> Option<Vec<u64>> {
+        let keys = (self.is_on() && x.device() == Device::Cpu).then(|| self.next_site())?;
+        Some(rows.map(|(example, row)| fold(keys[example], row as u64)).collect())
+    }
+
     /// Dropout on [N, D], whose rows are the tokens at `places`.
-    pub fn on_tokens(&self, x: Tensor, places: &[Place]) -> Tensor {
-        match self.token_mask(places, x.size()[1], x.device()) {
-            Some(mask) => x * mask,
-            None => x,
-        }
+    pub fn on_tokens(&self, x: &Tensor, places: &[Place]) -> Tensor {
+        self.on_rows(x, places.iter().copied())
+    }
+
+    /// Dropout on attention weights. [B, H, T, S]
+    pub fn on_attention(&self, weights: &Tensor) -> Tensor {
+        let size = weights.size();
+        let (heads, queries) = (size[1] as usize, size[2] as usize);
+        let of_example =
+            |example| (0..heads).flat_map(move |head| (0..queries).map(move |query| (example, head << 32 | query)));
+        self.on_rows(weights, (0..self.keys.len()).flat_map(of_example))
+    }
+
+    fn on_rows(&self, x: &Tensor, rows: impl Iterator<Item = Place>) -> Tensor {
+        let Some(keys) = self.row_keys(x, rows) else { return x.dropout(self.rate, true) };
+        let rate = Rate::new(self.rate);
+        record(&dropped(rate, &keys, x, Fused::Nothing), &[x], move |to| vec![dropped(rate, &keys, to, Fused::Nothing)])
+    }
+
+    /// `dropout(change) + x`
+    pub fn added_to(&self, x: &Tensor, change: &Tensor, places: &[Place]) -> Tensor {
+        let Some(keys) = self.row_keys(x, places.iter().copied()) else { return change.dropout(self.rate, true) + x };
+        let rate = Rate::new(self.rate);
+        let sum = dropped(rate, &keys, change, Fused::AddAfter(floats(&x.contiguous())));
+        record(&sum, &[x, change], move |to| vec![to.shallow_clone(), dropped(rate, &keys, to, Fused::Nothing)])
+    }
+
+    /// `dropout(relu(x))`
+    pub fn after_relu(&self, mut x: Tensor, places: &[Place]) -> Tensor {
+        let Some(keys) = self.row_keys(&x, places.iter().copied()) else { return x.relu_().dropout(self.rate, true) };
+        let rate = Rate::new(self.rate);
+        let output = dropped(rate, &keys, &x, Fused::ReluBefore);
+        record(&output.shallow_clone(), &[&x], move |to| {
+            let mut gradient = output.zeros_like();
+            dropout::relu_backward(rate, floats(&output), floats(to), floats_mut(&mut gradient));
+            vec![gradient]
+        })
     }
 
     /// The factors that [`Self::on_tokens`] multiplies by.
     pub fn token_mask(&self, places: &[Place], width: i64, device: Device) -> Option<Tensor> {
-        let rows = places.iter().map(|&(example, position)| (example, position as u64));
-        self.is_on().then(|| self.mask(rows, &[places.len() as i64, width], device))
-    }
-
-    /// Dropout on attention weights. [B, H, T, S]
-    pub fn on_attention(&self, weights: Tensor) -> Tensor {
-        let size = weights.size();
-        let (heads, queries) = (size[1] as u64, size[2] as u64);
-        let of_example =
-            |example| (0..heads).flat_map(move |head| (0..queries).map(move |query| (example, head << 32 | query)));
-        let mask = self.mask((0..self.keys.len()).flat_map(of_example), &size, weights.device());
-        weights * mask
-    }
-
-    fn mask(&self, rows: impl Iterator<Item = (usize, u64)>, size: &[i64], device: Device) -> Tensor {
-        if device.is_cuda() {
-            return Tensor::ones(size, (tch::Kind::Float, device)).dropout(self.rate, true);
-        }
-        let site = self.site.replace(self.site.get() + 1);
-        let keys: Vec<u64> = self.keys.iter().map(|key| fold(*key, site)).collect();
-        let threshold = (self.rate * 65_536.0).round() as u16;
-        let factors = [0.0, (1.0 / (1.0 - self.rate)) as f32];
-        let width = size[size.len() - 1] as usize;
-        let mut mask = vec![0.0_f32; size.iter().product::<i64>() as usize];
-        for (row, (example, place)) in mask.chunks_exact_mut(width).zip(rows) {
-            let key = fold(keys[example], place);
-            // Each hash gives four 16-bit draws.
-            let draw = |index: usize| {
-                let bits = fold(key, index as u64);
-                [0, 16, 32, 48].map(|shift| factors[usize::from((bits >> shift) as u16 >= threshold)])
-            };
-            let (fours, rest) = row.as_chunks_mut::<4>();
-            fours.iter_mut().enumerate().for_each(|(index, four)| *four = draw(index));
-            rest.copy_from_slice(&draw(fours.len())[..rest.len()]);
-        }
-        Tensor::from_slice(&mask).view(size)
+        self.is_on().then(|| self.on_tokens(&Tensor::ones([places.len() as i64, width], (Kind::Float, device)), places))
     }
 }
 
-/// The `index`th output of the SplitMix64 generator that starts at `key`.
-fn fold(key: u64, index: u64) -> u64 {
-    let mut bits = key.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    bits ^ bits >> 31
+fn dropped(rate: Rate, keys: &[u64], x: &Tensor, fused: Fused<'_>) -> Tensor {
+    let x = x.contiguous();
+    let mut out = x.zeros_like();
+    dropout::apply(rate, keys, floats(&x), fused, floats_mut(&mut out));
+    out
 }
 
 #[cfg(test)]

@@ -4,6 +4,47 @@ use tch::{Device, Tensor};
 
 use super::noise::Place;
 use super::{Rows, indexes};
+use crate::libtorch::record;
+
+/// Some of a tensor's rows in a new order. Both ways are gathers: the scatter in `index_select`'s own backward pass is
+/// slow on a GPU if it has to be deterministic.
+pub struct Choice {
+    chosen: Tensor,
+    /// For each row its place among the chosen, or 0.
+    back: Tensor,
+    /// True for the rows that are not chosen, if there are any. [rows, 1]
+    left_out: Option<Tensor>,
+}
+
+impl Choice {
+    /// No row is chosen twice.
+    pub fn new(chosen: &[i64], rows: usize, device: Device) -> Self {
+        let mut back = vec![-1; rows];
+        (0..).zip(chosen).for_each(|(place, row)| back[*row as usize] = place);
+        let back = indexes(&back, device);
+        let left_out = (chosen.len() < rows).then(|| back.lt(0).unsqueeze(1));
+        let back = if left_out.is_some() { back.clamp_min(0) } else { back };
+        Self { chosen: indexes(chosen, device), back, left_out }
+    }
+
+    pub fn take(&self, x: &Tensor) -> Tensor {
+        let [chosen, back] = [&self.chosen, &self.back].map(Tensor::shallow_clone);
+        let copy = Self { chosen, back, left_out: self.left_out.as_ref().map(Tensor::shallow_clone) };
+        record(&x.detach().index_select(0, &self.chosen), &[x], move |gradient| vec![copy.spread(gradient)])
+    }
+
+    /// Undoes [`Self::take`], with zeros for the rows that were left out. For use outside autograd.
+    pub fn spread(&self, x: &Tensor) -> Tensor {
+        let mut all = x.index_select(0, &self.back);
+        self.left_out.as_ref().map(|rows| all.masked_fill_(rows, 0.0)).unwrap_or(all)
+    }
+
+    /// Undoes [`Self::take`]. The rows that were left out repeat the first, and must be given no weight.
+    pub fn put_back(&self, x: &Tensor) -> Tensor {
+        let chosen = self.chosen.shallow_clone();
+        record(&x.detach().index_select(0, &self.back), &[x], move |gradient| vec![gradient.index_select(0, &chosen)])
+    }
+}
 
 pub struct Packed {
     /// [N]
@@ -15,8 +56,8 @@ pub struct Packed {
     /// [B]
     pub lengths: Tensor,
     rectangle: [i64; 2],
-    /// For each cell of the rectangle a token, and for each token its cell. `None` if all rows are equally long.
-    moves: Option<(Tensor, Tensor)>,
+    /// The rectangle's cells that hold a token. `None` if all rows are equally long.
+    cells: Option<Choice>,
 }
 
 impl Packed {
@@ -24,12 +65,9 @@ impl Packed {
         let longest = rows.iter().map(|row| row.len()).max().unwrap_or(0);
         let places: Vec<Place> =
             rows.iter().enumerate().flat_map(|(example, row)| (0..row.len()).map(move |at| (example, at))).collect();
-        let moves = (places.len() < rows.len() * longest).then(|| {
+        let cells = (places.len() < rows.len() * longest).then(|| {
             let cells: Vec<i64> = places.iter().map(|(example, at)| (example * longest + at) as i64).collect();
-            // Padding repeats the first token. Attention masks it, so it gets no weight and no gradient.
-            let mut tokens = vec![0; rows.len() * longest];
-            cells.iter().enumerate().for_each(|(token, cell)| tokens[*cell as usize] = token as i64);
-            (indexes(&tokens, device), indexes(&cells, device))
+            Choice::new(&cells, rows.len() * longest, device)
         });
         Self {
             tokens: indexes(&rows.concat(), device),
@@ -37,8 +75,13 @@ impl Packed {
             lengths: indexes(&rows.iter().map(|row| row.len() as i64).collect::<Vec<_>>(), device),
             places,
             rectangle: [rows.len() as i64, longest as i64],
-            moves,
+            cells,
         }
+    }
+
+    /// How many tokens each example has.
+    pub fn counts(&self) -> Vec<usize> {
+        self.places.chunk_by(|a, b| a.0 == b.0).map(<[Place]>::len).collect()
     }
 
     /// One token for each row, at these positions.
@@ -49,20 +92,20 @@ impl Packed {
             places: Vec::new(),
             lengths: tokens.ones_like(),
             rectangle: [tokens.size()[0], 1],
-            moves: None,
+            cells: None,
         }
     }
 
     /// [N, D] to [B, T, D]
     pub fn pad(&self, x: &Tensor) -> Tensor {
-        let cells = self.moves.as_ref().map_or_else(|| x.shallow_clone(), |(tokens, _)| x.index_select(0, tokens));
+        let cells = self.cells.as_ref().map_or_else(|| x.shallow_clone(), |cells| cells.put_back(x));
         cells.reshape([self.rectangle[0], self.rectangle[1], -1])
     }
 
     /// [B, T, …] to [N, D]
     pub fn unpad(&self, x: &Tensor) -> Tensor {
         let flat = x.reshape([self.rectangle[0] * self.rectangle[1], -1]);
-        self.moves.as_ref().map_or_else(|| flat.shallow_clone(), |(_, cells)| flat.index_select(0, cells))
+        self.cells.as_ref().map_or_else(|| flat.shallow_clone(), |cells| cells.take(&flat))
     }
 
     /// [B, T]
@@ -111,14 +154,19 @@ impl Steps {
         }
     }
 
-    /// Indexes that take packed tokens into this order, and indexes that take them back.
-    pub fn moves(&self, backwards: bool, device: Device) -> (Tensor, Tensor) {
+    /// Takes packed tokens into this order.
+    pub fn order(&self, backwards: bool, device: Device) -> Choice {
         let source = |&(example, step): &Place| {
             (self.starts[example] + if backwards { self.lengths[example] - 1 - step } else { step }) as i64
         };
-        let there: Vec<i64> = self.places.iter().map(source).collect();
-        let mut back = vec![0; there.len()];
-        there.iter().enumerate().for_each(|(index, source)| back[*source as usize] = index as i64);
-        (indexes(&there, device), indexes(&back, device))
+        Choice::new(&self.places.iter().map(source).collect::<Vec<_>>(), self.places.len(), device)
+    }
+
+    /// Takes the cells of a [B × T] rectangle, with the longest row first, into this order.
+    pub fn cells(&self, device: Device) -> Choice {
+        let longest = self.sizes.len() as i64;
+        let of_step = |(step, rows): (i64, &i64)| (0..*rows).map(move |row| row * longest + step);
+        let cells: Vec<i64> = (0..).zip(&self.sizes).flat_map(of_step).collect();
+        Choice::new(&cells, self.examples.len() * self.sizes.len(), device)
     }
 }

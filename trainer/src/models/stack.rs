@@ -3,7 +3,9 @@
 use sweepr_studies::model::{Init, Norm, Positions, TransformerConfig};
 use tch::Tensor;
 
-use super::attention::{CrossAttention, KeysAndValues, Mask, Pass, Rotation, SelfAttention, angles};
+use super::attention::{
+    CrossAttention, KeysAndValues, Layout, Mask, Pass, Remembered, Rotation, SelfAttention, angles,
+};
 use super::layers::{Embedding, LayerNorm, Linear};
 use super::noise::Noise;
 use super::packing::Packed;
@@ -35,10 +37,10 @@ impl<Inner> Residual<Inner> {
     }
 
     fn apply(&self, x: Tensor, pass: &Pass<'_>, apply: impl FnOnce(&Inner, &Tensor) -> Tensor) -> Tensor {
-        let change = |x: &Tensor| pass.noise.on_tokens(apply(&self.inner, x), &pass.packed.places);
+        let changed = |seen: &Tensor| pass.noise.added_to(&x, &apply(&self.inner, seen), &pass.packed.places);
         match self.placement {
-            Norm::Pre => change(&self.norm.apply(&x)) + x,
-            Norm::Post => self.norm.apply(&(change(&x) + x)),
+            Norm::Pre => changed(&self.norm.apply(&x)),
+            Norm::Post => self.norm.apply(&changed(&x)),
         }
     }
 }
@@ -57,7 +59,7 @@ impl FeedForward {
     }
 
     fn apply(&self, x: &Tensor, pass: &Pass<'_>) -> Tensor {
-        self.down.apply(&pass.noise.on_tokens(self.up.apply(x).relu_(), &pass.packed.places))
+        self.down.apply(&pass.noise.after_relu(self.up.apply(x), &pass.packed.places))
     }
 }
 
@@ -86,10 +88,7 @@ pub struct Stack {
 }
 
 /// The encoder's output, as each of the decoder's layers sees it.
-pub struct Memory {
-    layers: Vec<KeysAndValues>,
-    mask: Mask,
-}
+pub struct Memory(Vec<Remembered>);
 
 /// The tokens that a stack has already seen.
 #[derive(Default)]
@@ -127,28 +126,33 @@ impl Stack {
         }
     }
 
-    pub fn remember(&self, encoded: &Tensor, packed: &Packed) -> Memory {
+    pub fn remember(&self, encoded: &Tensor, packed: &Packed, is_for_decoding: bool) -> Memory {
+        let is_padded = is_for_decoding || encoded.device().is_cuda();
+        let mask = is_padded.then(|| Mask::hiding(&packed.padding()).unsqueeze(1).unsqueeze(1));
         let crosses = self.layers.iter().filter_map(|layer| layer.cross.as_ref());
-        Memory {
-            layers: crosses.map(|cross| cross.inner.remember(encoded, packed)).collect(),
-            mask: Mask::Added(Mask::hiding(&packed.padding()).unsqueeze(1).unsqueeze(1)),
-        }
+        Memory(crosses.map(|cross| cross.inner.remember(encoded, packed, mask.as_ref())).collect())
     }
 
-    /// [N, D]. The tokens are added to `past`.
-    pub fn apply(&self, packed: &Packed, memory: Option<&Memory>, past: &mut Past, noise: &Noise) -> Tensor {
-        let head_dim = (self.config.dim / self.config.heads) as i64;
-        let rotation = (self.config.positions == Positions::Rotary).then(|| Rotation::new(packed, head_dim));
-        let pass = Pass { packed, mask: self.mask(packed, past), rotation, noise };
-        let mut x = noise.on_tokens(self.embed(packed), &packed.places);
+    /// [N, D]. While decoding, the tokens are added to `past`.
+    pub fn apply(&self, packed: &Packed, memory: Option<&Memory>, past: Option<&mut Past>, noise: &Noise) -> Tensor {
+        let Self { config, role, .. } = self;
+        let is_padded = past.is_some() || config.positions == Positions::Relative || packed.tokens.device().is_cuda();
+        let mut nothing = Past::default();
+        let past = past.unwrap_or(&mut nothing);
+        let layout = match is_padded {
+            true => Layout::Padded(self.mask(packed, past)),
+            false => Layout::Packed { is_causal: *role != Role::Encoder },
+        };
+        let rotation = (config.positions == Positions::Rotary).then(|| Rotation::new(packed, config));
+        let pass = Pass { packed, layout, rotation, noise };
+        let mut x = noise.on_tokens(&self.embed(packed), &packed.places);
         past.layers.resize_with(self.config.layers, || None);
         for (depth, past) in past.layers.iter_mut().enumerate() {
             let index = depth % self.layers.len();
             let layer = &self.layers[index];
             x = layer.own.apply(x, &pass, |attention, x| attention.apply(x, &pass, past));
             if let Some((cross, memory)) = layer.cross.as_ref().zip(memory) {
-                x = cross
-                    .apply(x, &pass, |attention, x| attention.apply(x, &pass, &memory.layers[index], &memory.mask));
+                x = cross.apply(x, &pass, |attention, x| attention.apply(x, &pass, &memory.0[index]));
             }
             x = layer.feed.apply(x, &pass, |feed, x| feed.apply(x, &pass));
         }
@@ -195,10 +199,7 @@ impl Stack {
 
 impl Memory {
     pub fn keep(&mut self, rows: &Tensor) {
-        self.layers.iter_mut().for_each(|layer| layer.keep(rows));
-        if let Mask::Added(mask) = &mut self.mask {
-            *mask = mask.index_select(0, rows);
-        }
+        self.0.iter_mut().for_each(|layer| layer.keep(rows));
     }
 }
 

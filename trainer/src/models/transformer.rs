@@ -26,27 +26,22 @@ impl Transformer {
         }
     }
 
-    fn encode(&self, inputs: &Rows<'_>, noise: &Noise) -> Memory {
+    fn encode(&self, inputs: &Rows<'_>, noise: &Noise, is_for_decoding: bool) -> Memory {
         let packed = Packed::new(inputs, self.device);
-        self.decoder.remember(&self.encoder.apply(&packed, None, &mut Past::default(), noise), &packed)
+        self.decoder.remember(&self.encoder.apply(&packed, None, None, noise), &packed, is_for_decoding)
     }
 }
 
 impl Network for Transformer {
     fn forced(&self, inputs: &Rows<'_>, prefixes: &Rows<'_>, noise: &Noise) -> Tensor {
-        let memory = self.encode(inputs, noise);
-        self.out.apply(&self.decoder.apply(
-            &Packed::new(prefixes, self.device),
-            Some(&memory),
-            &mut Past::default(),
-            noise,
-        ))
+        let memory = self.encode(inputs, noise, false);
+        self.out.apply(&self.decoder.apply(&Packed::new(prefixes, self.device), Some(&memory), None, noise))
     }
 
     fn start<'a>(&'a self, inputs: &Rows<'_>) -> Box<dyn Decoder + 'a> {
         Box::new(Decoding {
             model: self,
-            memory: self.encode(inputs, &Noise::off()),
+            memory: self.encode(inputs, &Noise::off(), true),
             past: Past::default(),
             position: 0,
         })
@@ -64,7 +59,12 @@ impl Decoder for Decoding<'_> {
     fn step(&mut self, tokens: &Tensor) -> Tensor {
         let column = Packed::column(tokens, &tokens.full_like(self.position));
         self.position += 1;
-        self.model.out.apply(&self.model.decoder.apply(&column, Some(&self.memory), &mut self.past, &Noise::off()))
+        self.model.out.apply(&self.model.decoder.apply(
+            &column,
+            Some(&self.memory),
+            Some(&mut self.past),
+            &Noise::off(),
+        ))
     }
 
     fn keep(&mut self, rows: &Tensor) {

@@ -26,6 +26,7 @@ struct Row<'a> {
 }
 
 pub fn run(job: &mut Job) -> Result<()> {
+    job.share_cpus(1)?;
     let params = EvalParams::read(&mut ParamReader::new(&job.params))?;
     let folder = job.inputs.first().context("the job has no trained model among its inputs")?.dir.clone();
     let card = ModelCard::read(&folder)?;

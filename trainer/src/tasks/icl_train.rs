@@ -6,13 +6,13 @@ use sweepr_studies::data::Library;
 use sweepr_studies::icl::{IGNORED, Relabelling, Selection, Supports, TrainParams, prompt};
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::{Pair, Token, Vocabulary};
-use tch::{Device, Reduction, Tensor};
+use tch::{Device, Tensor};
 
-use crate::decoding::count_exact;
 use crate::job::Job;
-use crate::models::{Model, Network, Noise, indexes};
-use crate::saved::{ModelCard, sides};
-use crate::training::{Course, train};
+use crate::models::{Model, Network, Noise};
+use crate::ranks::Shard;
+use crate::saved::ModelCard;
+use crate::training::{Course, Training, summed_loss};
 
 pub const PARTS: [&str; 3] = ["train", "dev", "test"];
 /// Examples in one pass of validation, support included.
@@ -20,6 +20,7 @@ const VALIDATION_BATCH: usize = 256;
 
 pub fn run(job: &mut Job) -> Result<()> {
     let params = TrainParams::read(&mut ParamReader::new(&job.params))?;
+    let mut training = Training::prepare(job, params.execution)?;
     let parts = params.data.load(&Library::from_environment())?;
     let vocabulary = Vocabulary::of(parts.all().flat_map(|row| [row.input.as_str(), row.output.as_str()]));
     let decoding_steps = params.data.decoding_steps(&parts);
@@ -50,7 +51,10 @@ pub fn run(job: &mut Job) -> Result<()> {
         dropout,
         device: job.device,
     };
-    train(job, &mut model, params.optimizer, params.keep, &mut course)?;
+    training.run(job, &mut model, params.optimizer, params.keep, &mut course)?;
+    if !training.team.is_lead() {
+        return Ok(());
+    }
     card.save(&job.out, &model, &[(PARTS[0], &parts.train), (PARTS[1], &parts.dev), (PARTS[2], &parts.test)])
 }
 
@@ -79,23 +83,18 @@ impl Course for Trajectories<'_> {
     }
 
     /// The mean over the tokens that count.
-    fn loss(&mut self, network: &dyn Network, step: usize) -> Tensor {
+    fn loss(&mut self, network: &dyn Network, step: usize, shard: Shard) -> Option<Tensor> {
         let batch = self.params.trajectories(self.train, &self.labels, self.seed, step);
+        let counted = batch.iter().flat_map(|row| &row.targets).filter(|target| **target != IGNORED).count();
+        let own = Some(shard.of(batch.len())).filter(|own| !own.is_empty())?;
         let (inputs, rests): (Vec<_>, Vec<_>) =
-            batch.iter().map(|row| (row.first_input.as_slice(), row.rest.as_slice())).unzip();
-        let targets: Vec<Token> = batch.iter().flat_map(|row| row.targets.iter().copied()).collect();
-        let noise = Noise::new(self.params.model.dropout(), self.dropout.with(step), 0..batch.len(), self.device);
-        let logits = network.forced(&inputs, &rests, &noise);
-        logits.cross_entropy_loss::<Tensor>(&indexes(&targets, self.device), None, Reduction::Mean, IGNORED, 0.0)
+            batch[own.clone()].iter().map(|row| (row.first_input.as_slice(), row.rest.as_slice())).unzip();
+        let targets: Vec<Token> = batch[own.clone()].iter().flat_map(|row| row.targets.iter().copied()).collect();
+        let noise = Noise::new(self.params.model.dropout(), self.dropout.with(step), own, self.device);
+        Some(summed_loss(&network.forced(&inputs, &rests, &noise), &targets) / counted as f64)
     }
 
-    fn validation_accuracy(&self, network: &dyn Network) -> Result<f64> {
-        let count = |batch: &[Pair]| {
-            let (prompts, outputs) = sides(batch.iter());
-            count_exact(network, &prompts, &outputs)
-        };
-        let exact: usize =
-            self.validation.chunks(VALIDATION_BATCH.div_ceil(self.params.rollout)).map(count).sum::<Result<_>>()?;
-        Ok(exact as f64 / self.validation.len() as f64)
+    fn validation(&self) -> (&[Pair], usize) {
+        (&self.validation, VALIDATION_BATCH.div_ceil(self.params.rollout))
     }
 }

@@ -11,8 +11,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use sweepr_spec::task::Task;
 use sweepr_studies::{icl, ood};
 
-use crate::device::first_line;
 use crate::job::Job;
+use crate::libtorch::reason_for;
 
 /// Runs the job that the environment describes.
 pub fn run(name: &str, version: u32) -> Result<()> {
@@ -28,11 +28,7 @@ pub fn run(name: &str, version: u32) -> Result<()> {
         _ if name == icl::EvalTask.name() => icl_eval::run,
         _ => bail!("this sweepr-train cannot run {name}"),
     };
-    // tch reports libtorch's errors, such as running out of memory, by panicking.
     std::panic::set_hook(Box::new(|_| {}));
-    catch_unwind(AssertUnwindSafe(|| run(&mut Job::from_environment()?))).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        let message = message.unwrap_or("no reason was given");
-        bail!("{}", first_line(message.split_once("Torch(\"").map_or(message, |(_, reason)| reason)))
-    })
+    catch_unwind(AssertUnwindSafe(|| run(&mut Job::from_environment()?)))
+        .unwrap_or_else(|panic| bail!("{}", reason_for(panic.as_ref())))
 }

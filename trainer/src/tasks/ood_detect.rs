@@ -84,6 +84,7 @@ fn pool(verdicts: Vec<Verdict>) -> Option<Verdict> {
 }
 
 pub(super) fn run(job: &mut Job) -> Result<()> {
+    job.share_cpus(1)?;
     let params = DetectParams::read(&mut ParamReader::new(&job.params))?;
     let mut trained = Vec::new();
     for input in &job.inputs {
@@ -107,11 +108,12 @@ pub(super) fn run(job: &mut Job) -> Result<()> {
     let parts = read_examples(folder, TEST_PARTS)?;
     let (examples, id_count) = (parts.concat(), parts[0].len());
     let pairs = card.encode(&examples)?;
-    let mut verdicts = Vec::new();
+    let (mut verdicts, started) = (Vec::new(), std::time::Instant::now());
     for ids in (0..pairs.len()).collect::<Vec<_>>().chunks(detector.params.eval_batch) {
         verdicts.extend(detector.judge(&ids.iter().map(|id| pairs[*id].input.as_slice()).collect::<Vec<_>>(), ids)?);
         job.progress(verdicts.len(), pairs.len())?;
     }
+    println!("decoded and scored {} examples in {:.3} s", pairs.len(), started.elapsed().as_secs_f64());
     let predictions: Vec<String> =
         verdicts.iter().map(|verdict| card.output_vocabulary.decode(&verdict.tokens)).collect();
     let is_correct = |index: usize| {

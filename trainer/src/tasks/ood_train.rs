@@ -7,18 +7,22 @@ use sweepr_studies::data::Library;
 use sweepr_studies::ood::TrainParams;
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::{Pair, Vocabulary};
-use tch::{Device, Reduction, Tensor};
+use tch::{Device, Tensor};
 
-use crate::decoding::{count_exact, teacher_forced};
+use crate::decoding::teacher_forced;
 use crate::job::Job;
-use crate::models::{Model, Network, Noise, indexes};
+use crate::models::{Model, Network, Noise};
+use crate::ranks::Shard;
 use crate::saved::{ModelCard, sides};
-use crate::training::{Course, train};
+use crate::training::{Course, Training, summed_loss};
 
 pub const TEST_PARTS: [&str; 2] = ["id", "ood"];
+/// The fewest examples in one pass of validation.
+const VALIDATION_BATCH: usize = 128;
 
 pub fn run(job: &mut Job) -> Result<()> {
     let params = TrainParams::read(&mut ParamReader::new(&job.params))?;
+    let mut training = Training::prepare(job, params.execution)?;
     let parts = params.data.load(&Library::from_environment())?;
     let vocabularies = [
         Vocabulary::of(parts.all().map(|row| row.input.as_str())),
@@ -46,7 +50,10 @@ pub fn run(job: &mut Job) -> Result<()> {
         epoch: None,
         batches: Vec::new(),
     };
-    train(job, &mut model, params.optimizer, params.keep, &mut course)?;
+    training.run(job, &mut model, params.optimizer, params.keep, &mut course)?;
+    if !training.team.is_lead() {
+        return Ok(());
+    }
     card.save(&job.out, &model, &[(TEST_PARTS[0], &partition.id_test), (TEST_PARTS[1], &partition.ood_test)])
 }
 
@@ -76,26 +83,20 @@ impl Course for Epochs<'_> {
     }
 
     /// Summed over tokens and averaged over examples.
-    fn loss(&mut self, network: &dyn Network, step: usize) -> Tensor {
+    fn loss(&mut self, network: &dyn Network, step: usize, shard: Shard) -> Option<Tensor> {
         let epoch = step / self.period();
         if self.epoch.replace(epoch) != Some(epoch) {
             let lengths: Vec<usize> = self.train.iter().map(|pair| pair.output.len()).collect();
             self.batches = self.params.batches(&lengths, self.seed, epoch);
         }
         let batch = &self.batches[step % self.period()];
-        let (inputs, outputs) = sides(batch.iter().map(|row| &self.train[*row]));
-        let noise = Noise::new(self.params.model.dropout(), self.dropout.with(step), 0..batch.len(), self.device);
-        let logits = teacher_forced(network, &inputs, &outputs, &noise);
-        let targets = indexes(&outputs.concat(), self.device);
-        logits.cross_entropy_loss::<Tensor>(&targets, None, Reduction::Sum, -100, 0.0) / batch.len() as f64
+        let own = Some(shard.of(batch.len())).filter(|own| !own.is_empty())?;
+        let (inputs, outputs) = sides(batch[own.clone()].iter().map(|row| &self.train[*row]));
+        let noise = Noise::new(self.params.model.dropout(), self.dropout.with(step), own, self.device);
+        Some(summed_loss(&teacher_forced(network, &inputs, &outputs, &noise), &outputs.concat()) / batch.len() as f64)
     }
 
-    fn validation_accuracy(&self, network: &dyn Network) -> Result<f64> {
-        let count = |batch: &[Pair]| {
-            let (inputs, outputs) = sides(batch.iter());
-            count_exact(network, &inputs, &outputs)
-        };
-        let exact: usize = self.validation.chunks(self.params.batch).map(count).sum::<Result<_>>()?;
-        Ok(exact as f64 / self.validation.len() as f64)
+    fn validation(&self) -> (&[Pair], usize) {
+        (&self.validation, self.params.batch.max(VALIDATION_BATCH))
     }
 }

@@ -6,8 +6,9 @@ use sweepr_spec::task::Choice;
 use sweepr_studies::model::{GruConfig, Init, ModelConfig, Norm, Positions, TransformerConfig};
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::{END, Token};
-use sweepr_trainer::models::{Model, Shape};
-use tch::{Device, Tensor};
+use sweepr_trainer::decoding::teacher_forced;
+use sweepr_trainer::models::{Model, Noise, Shape};
+use tch::{Device, Kind, Reduction, Tensor};
 
 const WORDS: usize = 9;
 pub const GRU: ModelConfig = ModelConfig::Gru(GruConfig { dim: 12, layers: 2, dropout: 0.25 });
@@ -64,19 +65,28 @@ pub fn describe(config: &ModelConfig) -> Value {
 
 /// Every weight is moved off its initial value: a bias of 0 or a gain of 1 would hide a mistake.
 pub fn model(config: &ModelConfig, member: usize) -> Model {
+    model_on(Device::Cpu, config, member)
+}
+
+pub fn model_on(device: Device, config: &ModelConfig, member: usize) -> Model {
     let shape = Shape { input_words: WORDS, output_words: WORDS, positions: 20 };
-    let mut model = Model::new(config, shape, Stream::new("test").with(member), Device::Cpu);
+    let mut model = Model::new(config, shape, Stream::new("test").with(member), device);
     let mut rng = Stream::new("nudge").with(member).rng();
     let nudges: Vec<f32> = (0..model.weights.flat.numel()).map(|_| rng.random_range(-0.2..0.2)).collect();
-    model.weights.flat += Tensor::from_slice(&nudges);
+    model.weights.flat += Tensor::from_slice(&nudges).to(device);
     model
 }
 
 /// Inputs and outputs.
 pub fn batch(rows: usize) -> [Vec<Vec<Token>>; 2] {
+    batch_up_to(rows, 10)
+}
+
+pub fn batch_up_to(rows: usize, longest: usize) -> [Vec<Vec<Token>>; 2] {
     let mut rng = Stream::new("batch").rng();
     let mut row = |end: &[Token]| {
-        let words: Vec<Token> = (0..rng.random_range(1..10)).map(|_| rng.random_range(2..WORDS as Token)).collect();
+        let words: Vec<Token> =
+            (0..rng.random_range(1..longest)).map(|_| rng.random_range(2..WORDS as Token)).collect();
         [&words, end].concat()
     };
     [&[][..], &[END]].map(|end| (0..rows).map(|_| row(end)).collect())
@@ -84,4 +94,35 @@ pub fn batch(rows: usize) -> [Vec<Vec<Token>>; 2] {
 
 pub fn slices(rows: &[Vec<Token>]) -> Vec<&[Token]> {
     rows.iter().map(Vec::as_slice).collect()
+}
+
+/// The logits, and the loss summed over tokens.
+pub fn logits_and_loss(model: &Model, [inputs, outputs]: &[Vec<Vec<Token>>; 2], noise: &Noise) -> (Tensor, Tensor) {
+    let logits = teacher_forced(model.network.as_ref(), &slices(inputs), &slices(outputs), noise).to_kind(Kind::Float);
+    let targets = Tensor::from_slice(&outputs.concat()).to(logits.device());
+    let loss = logits.cross_entropy_loss::<Tensor>(&targets, None, Reduction::Sum, -100, 0.0);
+    (logits, loss)
+}
+
+/// The length of the difference, as a share of the length of `expected`.
+pub fn relative_error(found: &Tensor, expected: &Tensor) -> f64 {
+    ((found.to(expected.device()) - expected).norm() / expected.norm()).double_value(&[])
+}
+
+/// With the masks held fixed, the loss has to change along the gradient as the gradient says.
+pub fn check_gradients_under_dropout(device: Device) {
+    let rows = batch_up_to(4, 45);
+    for config in every_kind() {
+        let mut model = model_on(device, &config, 0);
+        let loss =
+            |model: &Model| logits_and_loss(model, &rows, &Noise::new(0.25, Stream::new("masks"), 0..4, device)).1;
+        let gradient = model.weights.gradient(&loss(&model));
+        assert!(gradient.equal(&model.weights.gradient(&loss(&model))), "{config:?} does not repeat itself");
+        let (slope, distance) = (gradient.norm().double_value(&[]), 2e-3);
+        model.weights.flat += &gradient * (distance / slope);
+        let above = loss(&model).double_value(&[]);
+        model.weights.flat -= &gradient * (2.0 * distance / slope);
+        let measured = (above - loss(&model).double_value(&[])) / (2.0 * distance);
+        assert!((measured / slope - 1.0).abs() < 5e-3, "{config:?}: {measured} against {slope}");
+    }
 }

@@ -1,0 +1,97 @@
+//! Products of one attention head's small matrices, where a call to BLAS costs more than its arithmetic.
+
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::lanes::LANES;
+
+/// Rows are multiplied this many at a time.
+pub const ROWS: usize = 4;
+
+/// Row after row, each padded with zeros to whole vectors.
+#[derive(Default)]
+pub struct Matrix {
+    pub values: Vec<f32>,
+    pub width: usize,
+}
+
+impl Matrix {
+    #[inline(always)]
+    pub fn reset(&mut self, rows: usize, columns: usize) {
+        self.width = columns.next_multiple_of(LANES);
+        self.values.clear();
+        self.values.resize(rows.next_multiple_of(LANES) * self.width, 0.0);
+    }
+
+    #[inline(always)]
+    pub fn rows_from(&self, row: usize) -> Rows<'_> {
+        Rows { values: &self.values[row * self.width..], width: self.width }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub values: &'a [f32],
+    pub width: usize,
+}
+
+/// `sum += left × right`, or with `left` transposed, over `depth` rows of `right`. `sum` has `width` columns.
+#[simd]
+pub fn add_product<S: Simd, const TRANSPOSED: bool>(
+    simd: S,
+    sum: &mut [f32],
+    width: usize,
+    left: Rows<'_>,
+    right: Rows<'_>,
+    depth: usize,
+) {
+    for (index, sum) in sum.chunks_exact_mut(ROWS * width).enumerate() {
+        let (row, mut column) = (index * ROWS, 0);
+        while column < width {
+            let corner = [row, column];
+            column += match (width - column) / LANES {
+                1 => add_tile::<S, TRANSPOSED, 1>(simd, sum, corner, left, right, depth),
+                2 | 4 => add_tile::<S, TRANSPOSED, 2>(simd, sum, corner, left, right, depth),
+                _ => add_tile::<S, TRANSPOSED, 3>(simd, sum, corner, left, right, depth),
+            };
+        }
+    }
+}
+
+/// The tile stays in registers. Returns its width.
+#[inline(always)]
+fn add_tile<S: Simd, const TRANSPOSED: bool, const VECTORS: usize>(
+    simd: S,
+    sum: &mut [f32],
+    [row, column]: [usize; 2],
+    left: Rows<'_>,
+    right: Rows<'_>,
+    depth: usize,
+) -> usize {
+    let mut tile = [[f32x8::splat(simd, 0.0); VECTORS]; ROWS];
+    let own = |offset: usize| if TRANSPOSED { &[] } else { &left.values[(row + offset) * left.width..][..depth] };
+    let rows: [&[f32]; ROWS] = [own(0), own(1), own(2), own(3)];
+    for inner in 0..depth {
+        let factors = if TRANSPOSED {
+            let factors = &left.values[inner * left.width + row..][..ROWS];
+            [factors[0], factors[1], factors[2], factors[3]]
+        } else {
+            [rows[0][inner], rows[1][inner], rows[2][inner], rows[3][inner]]
+        };
+        let (vectors, _) = right.values[inner * right.width + column..][..VECTORS * LANES].as_chunks();
+        for (sums, factor) in tile.iter_mut().zip(factors) {
+            for (sum, vector) in sums.iter_mut().zip(vectors) {
+                *sum = f32x8::load_array_ref(simd, vector).mul_add(factor, *sum);
+            }
+        }
+    }
+    let width = sum.len() / ROWS;
+    for (offset, sums) in tile.iter().enumerate() {
+        let (vectors, _) = sum[offset * width + column..][..VECTORS * LANES].as_chunks_mut();
+        for (sum, vector) in sums.iter().zip(vectors) {
+            (f32x8::load_array_ref(simd, vector) + *sum).store_array(vector);
+        }
+    }
+    VECTORS * LANES
+}

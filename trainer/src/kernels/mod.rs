@@ -1,0 +1,15 @@
+//! The CPU's hot loops that libtorch has no single operation for. They work on slices and know nothing of tensors.
+
+/// Runs a kernel with the widest instructions that this processor has.
+macro_rules! vectorised {
+    ($kernel:ident($($argument:expr),* $(,)?)) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), simd => $kernel(simd, $($argument),*))
+    };
+}
+
+pub mod adam;
+pub mod attention;
+pub mod dropout;
+pub mod gru;
+mod lanes;
+mod matrix;

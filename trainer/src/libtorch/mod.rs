@@ -1,0 +1,145 @@
+//! What tch lacks: operations with a backward pass of their own, tensors as slices, and a few switches.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use tch::{Device, Kind, Tensor};
+use torch_sys::C_tensor;
+
+/// From the gradient of an operation's output to those of its inputs, in their order.
+type Backward = Box<dyn FnMut(&Tensor) -> Vec<Tensor> + Send>;
+type Callback = unsafe extern "C" fn(*mut c_void, *mut C_tensor, *mut *mut C_tensor, usize) -> *const c_char;
+
+// SAFETY: these are the signatures in bridge.cpp. Those marked safe take no pointer and only set or read a flag.
+unsafe extern "C" {
+    fn sweepr_record(
+        output: *mut C_tensor,
+        inputs: *const *const C_tensor,
+        count: usize,
+        backward: Callback,
+        state: *mut c_void,
+        drop: unsafe extern "C" fn(*mut c_void),
+    );
+    fn sweepr_cuda_gru_gates(given: *const *const C_tensor, count: usize, made: *mut *mut C_tensor) -> *const c_char;
+    safe fn sweepr_is_recording() -> bool;
+    safe fn sweepr_set_cuda_arithmetic(tf32: bool);
+    safe fn sweepr_swap_bf16(is_on: bool) -> bool;
+    safe fn sweepr_keep_freed_memory();
+}
+
+/// Whether a gradient may be asked of what is computed now.
+pub fn is_recording() -> bool {
+    sweepr_is_recording()
+}
+
+/// Tells autograd that `output`, which was computed behind its back, follows from `inputs`.
+pub fn record(
+    output: &Tensor,
+    inputs: &[&Tensor],
+    backward: impl FnMut(&Tensor) -> Vec<Tensor> + Send + 'static,
+) -> Tensor {
+    // A tensor of its own, so that `backward` may hold `output` without making a cycle.
+    let mut output = output.detach();
+    if is_recording() && inputs.iter().any(|input| input.requires_grad()) {
+        let inputs: Vec<_> = inputs.iter().map(|input| input.as_ptr()).collect();
+        let state = Box::into_raw(Box::<Backward>::new(Box::new(backward)));
+        // SAFETY: the tensors outlive the call, and the graph takes `state` over and drops it once, with `forget`.
+        unsafe { sweepr_record(output.as_mut_ptr(), inputs.as_ptr(), inputs.len(), call, state.cast(), forget) };
+    }
+    output
+}
+
+unsafe extern "C" fn call(
+    state: *mut c_void,
+    gradient: *mut C_tensor,
+    made: *mut *mut C_tensor,
+    count: usize,
+) -> *const c_char {
+    thread_local!(static FAILURE: RefCell<CString> = RefCell::default());
+    // SAFETY: the graph passes what `record` gave it, a live tensor and room for `count` pointers, from one thread.
+    let (backward, gradient, made) = unsafe {
+        (&mut *state.cast::<Backward>(), Tensor::clone_from_ptr(gradient), std::slice::from_raw_parts_mut(made, count))
+    };
+    // A panic must not unwind into C++.
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let gradients = backward(&gradient.contiguous());
+        assert_eq!(gradients.len(), count, "a backward pass gave the wrong number of gradients");
+        for (place, gradient) in made.iter_mut().zip(gradients) {
+            *place = std::mem::ManuallyDrop::new(gradient).as_mut_ptr();
+        }
+    }));
+    outcome.err().map_or(std::ptr::null(), |panic| {
+        FAILURE.set(CString::new(reason_for(panic.as_ref())).unwrap_or_default());
+        FAILURE.with_borrow(|failure| failure.as_ptr())
+    })
+}
+
+unsafe extern "C" fn forget(state: *mut c_void) {
+    // SAFETY: `state` is the box from `record`, and the graph no longer refers to it.
+    drop(unsafe { Box::from_raw(state.cast::<Backward>()) });
+}
+
+/// tch reports libtorch's errors, such as running out of memory, by panicking.
+pub fn reason_for(panic: &(dyn std::any::Any + Send)) -> &str {
+    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    let message = message.unwrap_or("no reason was given");
+    first_line(message.split_once("Torch(\"").map_or(message, |(_, reason)| reason))
+}
+
+/// libtorch follows its messages with a C++ stack trace.
+pub fn first_line(message: &str) -> &str {
+    let line = message.lines().next().unwrap_or_default();
+    line.split("\\nException raised").next().unwrap_or(line).trim_start_matches("Internal torch error: ")
+}
+
+fn first_float(tensor: &Tensor) -> *mut f32 {
+    assert!(
+        tensor.device() == Device::Cpu && tensor.kind() == Kind::Float && tensor.is_contiguous() && tensor.numel() > 0
+    );
+    tensor.data_ptr().cast()
+}
+
+/// The numbers of a contiguous tensor on the CPU.
+pub fn floats(tensor: &Tensor) -> &[f32] {
+    // SAFETY: `first_float` checks the layout, the borrow keeps the memory alive, and kernels call no libtorch
+    // function that could write to it while they hold the slice.
+    unsafe { std::slice::from_raw_parts(first_float(tensor), tensor.numel()) }
+}
+
+/// For a tensor whose memory no other borrowed tensor shares.
+pub fn floats_mut(tensor: &mut Tensor) -> &mut [f32] {
+    // SAFETY: as in `floats`. Kernels write only to tensors that they made and to the optimiser's separate buffers.
+    unsafe { std::slice::from_raw_parts_mut(first_float(tensor), tensor.numel()) }
+}
+
+/// libtorch's fused CUDA kernel for a GRU's gates: three tensors to two, or backwards two to three. It panics as tch does.
+pub fn cuda_gru_gates<const GIVEN: usize, const MADE: usize>(given: [&Tensor; GIVEN]) -> [Tensor; MADE] {
+    const { assert!(matches!((GIVEN, MADE), (3, 2) | (2, 3))) };
+    let mut made = [(); MADE].map(|()| Tensor::new());
+    let (given, mut places) = (given.map(Tensor::as_ptr), made.each_mut().map(Tensor::as_mut_ptr));
+    // SAFETY: both arrays hold as many live tensors as the bridge uses, and a message lasts until this thread's next call.
+    let failure = unsafe {
+        let failure = sweepr_cuda_gru_gates(given.as_ptr(), GIVEN, places.as_mut_ptr());
+        (!failure.is_null()).then(|| CStr::from_ptr(failure).to_string_lossy())
+    };
+    failure.map_or(made, |failure| panic!("{failure}"))
+}
+
+/// Also keeps to CUDA kernels that give the same numbers every time.
+pub fn set_cuda_arithmetic(tf32: bool) {
+    sweepr_set_cuda_arithmetic(tf32);
+}
+
+/// Runs `work` with products on a GPU in bfloat16, or without.
+pub fn with_bf16<T>(is_on: bool, work: impl FnOnce() -> T) -> T {
+    let was_on = sweepr_swap_bf16(is_on);
+    let result = work();
+    sweepr_swap_bf16(was_on);
+    result
+}
+
+/// glibc hands each large tensor back to the kernel, and every step would fault its pages in anew.
+pub fn keep_freed_memory() {
+    sweepr_keep_freed_memory();
+}
