@@ -2,17 +2,21 @@
 
 # One set of flags for everything, so that tch's C++ glue is compiled once.
 CARGO_FLAGS := --release --workspace --all-features --locked
+GPU_TESTS := --test gpu --test gpu_jobs
 WITH_TORCH := LIBTORCH="$$(bash scripts/setup.sh)" && export LIBTORCH &&
 # The published data sets, for the tests that compare with them. Those say so if they are skipped.
 SWEEPR_TEST_DATA ?= $(or $(SWEEPR_DATA),$(abspath ../shared/data))
 
-.PHONY: build quickstart test lint
+.PHONY: build quickstart wheel test test-gpu test-install bench lint
 
 build:
 	@$(WITH_TORCH) cargo build $(CARGO_FLAGS)
 
 quickstart: build
 	@target/release/sweepr run sweeps/quickstart.yaml
+
+wheel:
+	@$(WITH_TORCH) SWEEPR_TORCH="$$LIBTORCH" "$$(bash scripts/setup.sh python)" -m pip wheel --no-deps --wheel-dir dist .
 
 # Tests run side by side, and OpenMP's threads spin when they outnumber the cores.
 test:
@@ -21,7 +25,18 @@ test:
 	LD_LIBRARY_PATH="$$LIBTORCH/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
 	OMP_NUM_THREADS=1 cargo test $(CARGO_FLAGS) --no-fail-fast $(TESTS)
 
+test-gpu:
+	@$(MAKE) --no-print-directory test TESTS="$(GPU_TESTS)"
+
+test-install:
+	@$(WITH_TORCH) SWEEPR_TORCH="$$LIBTORCH" CARGO_TARGET_DIR="$(abspath target)" bash tests/install.sh
+
+bench: build
+	@python="$$(bash scripts/setup.sh bench)" && export SWEEPR_DATA="$${SWEEPR_DATA:-$(abspath target/data)}" && \
+	target/release/sweepr data fetch scan-mcd && \
+	"$$python" bench/training.py && "$$python" bench/dispatch.py && "$$python" bench/crowd.py
+
 lint:
 	cargo fmt --all --check
-	@$(WITH_TORCH) cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	@$(WITH_TORCH) cargo clippy $(CARGO_FLAGS) --all-targets $(GPU_TESTS) -- -D warnings
 	bash .ci/lint

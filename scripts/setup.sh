@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Checks the tools that a build needs, and installs the pinned torch into a user cache.
-# Prints the folder of the torch package. With "test", also installs what the tests need and prints their Python.
+# Prints the folder of the torch package. With "test" or "bench", installs what those need and prints their Python;
+# with "python", only prints that.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -45,9 +46,12 @@ install() {
 }
 
 check_tools
-if [ "${1:-}" = test ]; then
+if [ "${1:-}" = python ]; then
+    make_environment
+    echo "$python"
+elif [ -n "${1:-}" ]; then
     # shellcheck disable=SC2046 # One requirement to a word.
-    install test "what the tests check against" "torch==$version" $(grep -v '^#' "$root/tests/requirements.txt")
+    install "$1" "what \`make $1\` compares with" "torch==$version" $(grep -v '^#' "$root/${1/test/tests}/requirements.txt")
     echo "$python"
 elif [ -n "${SWEEPR_TORCH:-}" ]; then
     grep -qs "^__version__ = .$version" "$SWEEPR_TORCH/version.py" ||

@@ -25,7 +25,13 @@ pub fn program(names: &[&str]) -> Option<PathBuf> {
     or_skip(found, &format!("{} is not installed", names[0]))
 }
 
-fn or_skip<T>(needed: Option<T>, reason: &str) -> Option<T> {
+/// Whether the test may start system daemons. If not, it says that it was skipped.
+pub fn as_root() -> Option<()> {
+    let user = Command::new("id").arg("-u").output().unwrap().stdout;
+    or_skip((user == b"0\n").then_some(()), "it has to run as root")
+}
+
+pub fn or_skip<T>(needed: Option<T>, reason: &str) -> Option<T> {
     if needed.is_none() {
         let note = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
         // Written directly, since the test runner hides what `eprintln!` prints.

@@ -33,7 +33,18 @@ pub struct Place {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a sweep on this machine and print its tables
+    /// Write a starter sweep, or one that ships with sweepr, into a folder
+    Init {
+        /// Such as quickstart or paper/ood-scan
+        #[arg(default_value = "starter")]
+        name: String,
+        /// List the names instead
+        #[arg(long)]
+        list: bool,
+        #[arg(long, default_value = ".", value_name = "FOLDER")]
+        dir: PathBuf,
+    },
+    /// Run a sweep, on this machine or through Slurm, and print its tables
     Run(Run),
     /// List a sweep's jobs, and which are already done
     Plan {
@@ -69,6 +80,8 @@ pub enum Command {
         /// An earlier revision of the sweep
         #[arg(long)]
         revision: Option<i64>,
+        #[command(flatten)]
+        exported: Exported,
         #[command(flatten)]
         output: Output,
     },
@@ -137,6 +150,14 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// List the Slurm allocations
+    Allocations(Output),
+    /// Check libtorch, driver, GPUs, NCCL, data, home folder and coordinator, and say how to mend each
+    Doctor(Output),
+    /// Print a script that completes sweepr's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of sweep files, for an editor
+    Schema,
     #[command(hide = true)]
     Reap { scratch: PathBuf },
 }
@@ -163,7 +184,7 @@ pub enum DataAction {
 pub struct SweepFile {
     /// The sweep's YAML file
     pub file: PathBuf,
-    /// Override a parameter, or seeds, retries, timeout or resources.NAME
+    /// Override a parameter, or seeds, retries, timeout, priority or resources.NAME
     #[arg(long, value_name = "[STAGE.]KEY=VALUE", num_args = 1)]
     pub set: Vec<String>,
     #[command(flatten)]
@@ -226,6 +247,9 @@ pub struct Serve {
     /// The address to listen on; 0.0.0.0:7979 lets other machines in [default: 127.0.0.1:7979, or any free port]
     #[arg(long, value_name = "HOST:PORT")]
     pub listen: Option<String>,
+    /// Start workers through Slurm, in the pools of this file. It then listens on every interface by default
+    #[arg(long, value_name = "FILE")]
+    pub cluster: Option<PathBuf>,
     /// How long a silent worker keeps its jobs
     #[arg(long, default_value = "30s", value_parser = lease_term, value_name = "TIME")]
     pub lease: Duration,
@@ -244,6 +268,18 @@ pub struct Worker {
     /// Where jobs run [default: work/ in the home folder]
     #[arg(long, value_name = "FOLDER")]
     pub dir: Option<PathBuf>,
+    /// Run jobs in a new folder under $TMPDIR, and remove it at the end
+    #[arg(long, conflicts_with = "dir")]
+    pub temporary: bool,
+    /// End after this long without a job
+    #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
+    pub idle: Option<Duration>,
+    /// After this long, have jobs save their checkpoints and end; a job whose `time` is longer does not start
+    #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
+    pub time_limit: Option<Duration>,
+    /// A further name for the GPUs, that a job's `gpu_type` may ask for
+    #[arg(long, value_name = "NAME")]
+    pub gpu_type: Option<String>,
 }
 
 #[derive(Args)]
@@ -272,6 +308,21 @@ pub struct Figure {
     /// An earlier revision of the sweep
     #[arg(long)]
     pub revision: Option<i64>,
+    #[command(flatten)]
+    pub exported: Exported,
+}
+
+#[derive(Args)]
+pub struct Exported {
+    /// Take the results from this CSV file of `sweepr export`, not from a home folder; may be repeated
+    #[arg(long, value_name = "FILE", conflicts_with = "revision")]
+    pub from: Vec<PathBuf>,
+    /// With --from: what the sweep was run with
+    #[arg(long, value_name = "[STAGE.]KEY=VALUE", requires = "from")]
+    pub set: Vec<String>,
+    /// With --from: only the jobs with this value
+    #[arg(long, value_name = "KEY=VALUE", requires = "from")]
+    pub only: Vec<String>,
 }
 
 #[derive(Args)]

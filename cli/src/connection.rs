@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use sweepr_client::{Client, Endpoint};
-use sweepr_coordinator::{Coordinator, Home, HomeLock, Options};
+use sweepr_coordinator::{Coordinator, Home, HomeLock, Options, Slurm};
+use sweepr_spec::cluster::Cluster;
 use sweepr_spec::job::TOKEN_VARIABLE;
 use sweepr_studies::data::Library;
 
 use crate::arguments::{Place, Serve};
 
 const ANY_PORT: &str = "127.0.0.1:0";
-const USUAL_ADDRESS: &str = "127.0.0.1:7979";
+const USUAL_PORT: u16 = 7979;
 /// For a coordinator that is just starting or stopping.
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -65,10 +66,11 @@ impl Place {
     }
 
     pub fn options(&self, serve: &Serve) -> Result<Options> {
-        let listen =
-            serve.listen.clone().map_or_else(|| vec![USUAL_ADDRESS.into(), ANY_PORT.into()], |given| vec![given]);
+        let (slurm, interface) = (serve.slurm()?, if serve.cluster.is_some() { "0.0.0.0" } else { "127.0.0.1" });
+        let usual = [USUAL_PORT, 0].map(|port| format!("{interface}:{port}")).to_vec();
+        let listen = serve.listen.clone().map_or(usual, |given| vec![given]);
         let tls = serve.tls_cert.clone().zip(serve.tls_key.clone());
-        Ok(Options { tls, listen, lease: serve.lease, token: self.token()?, ..private_options() })
+        Ok(Options { tls, listen, slurm, lease: serve.lease, token: self.token()?, ..private_options() })
     }
 
     /// The home folder's lock, or `None` once another process that holds it answers.
@@ -80,7 +82,7 @@ impl Place {
             }
             match client.health().await {
                 Ok(()) => return Ok(None),
-                Err(error) if start.elapsed() > PATIENCE => {
+                Err(error) if start.elapsed() > PATIENCE + home.handover_time() => {
                     bail!("another process holds {}, but: {error}", home.path().display())
                 }
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
@@ -129,6 +131,16 @@ impl Place {
     }
 }
 
+impl Serve {
+    pub fn slurm(&self) -> Result<Option<Slurm>> {
+        let Some(path) = &self.cluster else { return Ok(None) };
+        let cluster =
+            Cluster::parse(&sweepr_client::read_text(path)?).map_err(|error| error.in_file(&path.to_string_lossy()))?;
+        ensure!(crate::machine::has_slurm(), "--cluster needs Slurm, but there is no sbatch on the PATH");
+        Ok(Some(Slurm { cluster, program: std::env::current_exe()? }))
+    }
+}
+
 /// For a coordinator that serves one command.
 fn private_options() -> Options {
     let (tasks, datasets) = (sweepr_studies::tasks(), Arc::new(Library::from_environment()));
@@ -137,6 +149,7 @@ fn private_options() -> Options {
         lease: Duration::from_secs(3600),
         token: None,
         tls: None,
+        slurm: None,
         tasks,
         datasets,
         pages: sweepr_dashboard::router,

@@ -20,7 +20,7 @@ pub fn trainer() -> Result<Trainer> {
 impl Devices {
     pub fn capacity(&self) -> Result<Capacity> {
         let gpus = sweepr_worker::gpus::find(self.gpus.as_deref())?;
-        Ok(Capacity { cpus: self.cpus.unwrap_or_else(cpus), memory_bytes: None, gpus })
+        Ok(Capacity { cpus: self.cpus.unwrap_or_else(cpus), gpus, ..Capacity::default() })
     }
 }
 
@@ -33,6 +33,19 @@ impl Machine {
     ) -> Result<sweepr_worker::Options> {
         let capacity = Capacity { memory_bytes: self.memory.map(|size| size.0), ..self.devices.capacity()? };
         let reaper = vec![std::env::current_exe()?.into(), "reap".into()];
-        Ok(sweepr_worker::Options { folder, capacity, trainer, only_revision, grace: self.grace, reaper })
+        Ok(sweepr_worker::Options {
+            folder,
+            capacity,
+            trainer,
+            only_revision,
+            grace: self.grace,
+            deadline: None,
+            idle: None,
+            reaper,
+        })
     }
+}
+
+pub fn has_slurm() -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join("sbatch").is_file())
 }

@@ -104,6 +104,10 @@ pub fn summary(status: &SweepStatus) -> String {
         parts.extend(status.counts.get(&state).map(|jobs| format!("{jobs} {state}")));
     }
     parts.extend((status.deferred > 0).then(|| format!("{} left out by --only", status.deferred)));
+    parts.extend(
+        (status.pending_allocations > 0)
+            .then(|| format!("{} pending", count(status.pending_allocations, "allocation"))),
+    );
     parts.extend(status.estimate());
     parts.join(", ")
 }

@@ -1,6 +1,8 @@
 //! Results go to stdout, and everything else to stderr.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
@@ -31,24 +33,35 @@ pub fn say(message: impl AsRef<str>) {
     _ = writeln!(io::stderr(), "{}", message.as_ref());
 }
 
-/// Cancelled by SIGINT or SIGTERM. A second Ctrl-C ends the process at once.
-pub fn interruption() -> Result<CancellationToken> {
-    let (mut interrupts, mut terminations) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let token = CancellationToken::new();
-    let trigger = token.clone();
-    tokio::spawn(async move {
-        tokio::select! {
-            _ = interrupts.recv() => {}
-            _ = terminations.recv() => {}
-        }
-        trigger.cancel();
-        // `timeout` and `make` pass on a signal that the whole group has had already.
-        _ = tokio::time::timeout(std::time::Duration::from_millis(500), async {
-            while interrupts.recv().await.is_some() {}
-        })
-        .await;
-        interrupts.recv().await;
-        std::process::exit(INTERRUPTED.into());
-    });
-    Ok(token)
+/// Made by SIGINT or SIGTERM. A second Ctrl-C ends the process at once.
+#[derive(Clone, Default)]
+pub struct Interruption {
+    pub by_either: CancellationToken,
+    by_user: Arc<AtomicBool>,
+}
+
+impl Interruption {
+    pub fn listen() -> Result<Self> {
+        let (mut interrupts, mut terminations) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let interruption = Self::default();
+        let trigger = interruption.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                _ = interrupts.recv() => trigger.by_user.store(true, Ordering::Relaxed),
+                _ = terminations.recv() => {}
+            }
+            trigger.by_either.cancel();
+            // `timeout` and `make` pass on a signal that the whole group has had already.
+            let echoes = async { while interrupts.recv().await.is_some() {} };
+            _ = tokio::time::timeout(std::time::Duration::from_millis(500), echoes).await;
+            interrupts.recv().await;
+            std::process::exit(INTERRUPTED.into());
+        });
+        Ok(interruption)
+    }
+
+    /// Ctrl-C means that the work is to stop. SIGTERM, as from Slurm, means only that this process has to.
+    pub fn is_by_user(&self) -> bool {
+        self.by_user.load(Ordering::Relaxed)
+    }
 }

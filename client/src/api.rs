@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use sweepr_spec::files::{Files, Snapshot};
 use sweepr_spec::ids::{Digest, JobId, LeaseId};
 use sweepr_spec::wire::{
-    Changed, Collected, Collection, Declarations, ExportQuery, FigureQuery, JobDetail, JobQuery, JobView, LeaseRequest,
-    LeaseResponse, LogPage, LogQuery, Preview, Receipt, Report, RevisionQuery, Rows, Slice, SoleWork, SqlRequest,
-    Submission, SweepStatus, TableQuery, WorkQuery,
+    Changed, ClusterView, Collected, Collection, Declarations, ExportQuery, FigureQuery, JobDetail, JobQuery, JobView,
+    LeaseRequest, LeaseResponse, LogPage, LogQuery, Preview, Receipt, Report, RevisionQuery, Rows, Slice, SoleWork,
+    SqlRequest, Submission, SweepStatus, TableQuery, WorkQuery,
 };
 
 use crate::http::{Client, Result, receive, save, send};
@@ -34,6 +34,10 @@ impl Client {
 
     pub async fn sweeps(&self) -> Result<Vec<SweepStatus>> {
         self.get(&["sweeps"], &()).await
+    }
+
+    pub async fn cluster(&self) -> Result<ClusterView> {
+        self.get(&["cluster"], &()).await
     }
 
     pub async fn status(&self, sweep: &str, revision: Option<i64>) -> Result<SweepStatus> {

@@ -1,13 +1,13 @@
 //! Reaching the coordinator, and what can go wrong on the way.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
-use sweepr_spec::wire::{API_PREFIX, Address, ErrorBody};
+use sweepr_spec::wire::{API_PREFIX, Address, ErrorBody, PROTOCOL, PROTOCOL_HEADER, VERSION};
 
 /// A PEM file of certificates to trust instead of the system's.
 const CA_VARIABLE: &str = "SWEEPR_CA";
@@ -73,7 +73,13 @@ impl Client {
         // A cluster's proxy leads out of it, not to the coordinator.
         let mut builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         builder = builder.connect_timeout(Duration::from_secs(10)).tcp_keepalive(Duration::from_secs(15));
-        let is_secure = matches!(&endpoint, Endpoint::Fixed { url, .. } if url.starts_with("https:"));
+        let is_secure = match &endpoint {
+            Endpoint::Fixed { url, .. } => url.starts_with("https:"),
+            Endpoint::AddressFile(path) => {
+                std::env::var_os(CA_VARIABLE).is_some()
+                    || read_address(path).is_some_and(|address| address.url.starts_with("https:"))
+            }
+        };
         builder = match std::env::var_os(CA_VARIABLE).filter(|path| !path.is_empty()) {
             // Loading the system's certificates takes time, and fails where there are none.
             _ if !is_secure => builder.tls_certs_only([]),
@@ -92,14 +98,11 @@ impl Client {
         match &*self.endpoint {
             Endpoint::Fixed { url, token } => {
                 let url = if url.contains("://") { url.clone() } else { format!("http://{url}") };
-                Ok(Address { public_url: url.clone(), url, token: token.clone(), pid: 0 })
+                Ok(Address { public_url: url.clone(), url, token: token.clone(), pid: 0, host: String::new() })
             }
             Endpoint::AddressFile(path) => {
                 let absent = || format!("no coordinator is running on {}", path.parent().unwrap_or(path).display());
-                std::fs::read(path)
-                    .ok()
-                    .and_then(|json| serde_json::from_slice(&json).ok())
-                    .ok_or_else(|| Error::Unreachable(absent()))
+                read_address(path).ok_or_else(|| Error::Unreachable(absent()))
             }
         }
     }
@@ -115,8 +118,20 @@ impl Client {
             .pop_if_empty()
             .extend(API_PREFIX.split('/').skip(1))
             .extend(path);
-        Ok(self.http.request(method, url).bearer_auth(token))
+        Ok(self.http.request(method, url).bearer_auth(token).header(PROTOCOL_HEADER, format!("{PROTOCOL} {VERSION}")))
     }
+}
+
+/// This machine's name.
+pub fn host() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// With the `url` at which this machine reaches the coordinator.
+fn read_address(path: &Path) -> Option<Address> {
+    let address: Address = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+    let is_elsewhere = address.url != address.public_url && !address.host.is_empty() && address.host != host();
+    Some(if is_elsewhere { Address { url: address.public_url.clone(), ..address } } else { address })
 }
 
 pub(crate) async fn send(request: RequestBuilder) -> Result<Response> {

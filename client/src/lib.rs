@@ -9,6 +9,6 @@ mod submission;
 mod transfer;
 
 pub use fetch::fetch;
-pub use http::{Client, Endpoint, Error, Result};
-pub use submission::{Draft, declarations};
+pub use http::{Client, Endpoint, Error, Result, host};
+pub use submission::{Draft, declarations, read_text};
 pub use transfer::permissions;

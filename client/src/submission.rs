@@ -74,7 +74,7 @@ fn attachments(path: &Path, file: &SweepFile) -> std::result::Result<Attachments
 }
 
 /// A file that a person wrote, from whatever editor.
-fn read_text(path: &Path) -> anyhow::Result<String> {
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
     let (mut bytes, limit) = (Vec::new(), limits::SWEEP_FILE_BYTES);
     let read = std::fs::File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
     read.with_context(|| format!("cannot read {}", path.display()))?;

@@ -4,7 +4,7 @@ use sweepr_report::figure::Curve;
 use sweepr_spec::files::FileEntry;
 use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::job::JobState;
-use sweepr_spec::wire::{HeldJob, JobDetail, WorkerView};
+use sweepr_spec::wire::{ClusterView, HeldJob, JobDetail, WorkerView};
 
 use crate::App;
 use crate::api::Download;
@@ -59,6 +59,7 @@ impl App {
                     silent_seconds,
                     takes_jobs: worker.takes_jobs,
                     jobs: held.collect(),
+                    gpu_loads: worker.gpu_loads.clone(),
                 }
             };
             scheduler.workers().map(view).filter(|view| view.takes_jobs || !view.jobs.is_empty()).collect::<Vec<_>>()
@@ -68,6 +69,10 @@ impl App {
             held.place = revisions::places(db, held.job).await?.into_iter().next();
         }
         Ok(views)
+    }
+
+    pub fn cluster(&self) -> ClusterView {
+        self.cluster.borrow().clone()
     }
 
     pub async fn members(&self, revision: RevisionId) -> Result<Vec<Member>> {

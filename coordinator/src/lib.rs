@@ -7,9 +7,11 @@ mod datasets;
 mod error;
 mod home;
 mod jobs;
+mod metrics;
 mod reports;
 mod scheduler;
 mod server;
+mod slurm;
 mod status;
 mod store;
 mod submission;
@@ -23,6 +25,7 @@ pub use error::{Error, Result};
 pub use home::{Home, HomeLock};
 pub use reports::Made;
 pub use server::{Coordinator, Options};
+pub use slurm::Slurm;
 use sqlx::{Sqlite, SqlitePool, Transaction};
 pub use store::browse::{Failures, JobRow, Listing, Order};
 pub use store::curves::{CurveGroup, SeriesName};
@@ -46,6 +49,7 @@ pub struct App {
     submitting: Mutex<()>,
     querying: Semaphore,
     stopping: CancellationToken,
+    cluster: tokio::sync::watch::Sender<sweepr_spec::wire::ClusterView>,
     pub uses_tls: bool,
 }
 

@@ -116,7 +116,7 @@ impl App {
     pub async fn sql(&self, query: &str, first: Option<usize>) -> Result<Rows> {
         self.refresh_statistics().await;
         let _turn = self.querying.acquire().await;
-        user_sql::run(&self.home.database(), query, Duration::from_secs(limits::SQL_SECONDS), first).await
+        user_sql::run(&self.home, query, Duration::from_secs(limits::SQL_SECONDS), first).await
     }
 
     pub async fn export(&self, sweep: &str, query: ExportQuery) -> Result<Download> {
@@ -124,7 +124,7 @@ impl App {
         revisions::find(&mut *self.read().await?, sweep, None).await?;
         let (kind, extension) =
             if query.as_lines { ("application/jsonl", "jsonl") } else { ("text/csv; charset=utf-8", "csv") };
-        let rows = export::rows(&self.home.database(), sweep.to_owned(), query).await?;
+        let rows = export::rows(&self.home, sweep.to_owned(), query).await?;
         Ok(Download::new(kind, &format!("{sweep}.{extension}"), axum::body::Body::from_stream(rows)))
     }
 
@@ -133,7 +133,7 @@ impl App {
         let folder = tempfile::tempdir_in(self.home.path()).or_else(|_| tempfile::tempdir());
         let folder = folder.map_err(|error| Error::Unavailable(format!("there is no room for a copy: {error}")))?;
         let copy = folder.path().join("copy.db");
-        export::copy(&self.home.database(), &copy).await?;
+        export::copy(&self.home, &copy).await?;
         // The open file outlives its folder.
         Download::of_file(&copy, "sweepr.db").await
     }

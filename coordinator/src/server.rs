@@ -16,6 +16,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::{Tokens, random_token};
 use crate::blobs::Blobs;
+use crate::home::host;
+use crate::slurm::{Launcher, Slurm};
 use crate::tls::TlsListener;
 use crate::writer::Writer;
 use crate::{App, Home, HomeLock, api, store};
@@ -31,6 +33,8 @@ pub struct Options {
     pub tls: Option<(PathBuf, PathBuf)>,
     /// Without one, the home folder's own is used.
     pub token: Option<String>,
+    /// Where workers are started, if anywhere.
+    pub slurm: Option<Slurm>,
     pub tasks: Tasks,
     pub datasets: Arc<dyn Datasets>,
     /// What is served beside the API.
@@ -42,6 +46,9 @@ pub struct Coordinator {
     address: Address,
     server: JoinHandle<()>,
     owner: Option<(JoinHandle<()>, HomeLock)>,
+    launcher: Option<JoinHandle<Launcher>>,
+    /// Ends the launcher before the rest.
+    winding_up: CancellationToken,
 }
 
 impl Coordinator {
@@ -53,18 +60,22 @@ impl Coordinator {
             let public = std::mem::replace(&mut listener, bind(&[format!("{}:0", Ipv4Addr::LOCALHOST)]).await?);
             secure = Some(TlsListener::new(public, certificates, key)?);
         }
-        let db = store::open_writer(&home.database()).await?;
+        let db = store::open_writer(&home).await?;
         Blobs::new(home.blobs()).prepare().with_context(|| format!("cannot write to {}", home.blobs().display()))?;
         let token = options.token.clone().map_or_else(|| lock.token(), Ok)?;
-        let (writer, writing) = Writer::start(db, options.lease).await?;
-        let coordinator = Self::serve(listener, secure, home, token, options, Some(writer))?;
+        let (writer, writing) = Writer::start(db, options.lease, lock.tenure.clone()).await?;
+        let slurm = options.slurm.clone();
+        let mut coordinator = Self::serve(listener, secure, home, token, options, Some(writer))?;
+        if let Some(slurm) = slurm {
+            let launcher = Launcher::new(slurm, coordinator.app.clone()).await?;
+            coordinator.launcher = Some(tokio::spawn(launcher.run(coordinator.winding_up.clone())));
+        }
         Ok(Self { owner: Some((writing, lock)), ..coordinator })
     }
 
-    /// Serves a home folder to this process alone, without holding it. `None` if it needs migrating first.
+    /// Serves a home folder to this process alone, without holding it. `None` if it has to be held after all.
     pub async fn start_reading(home: &Home, options: Options) -> Result<Option<Self>> {
-        home.refuse_network_disk()?;
-        if !store::is_current(&home.database()).await? {
+        if home.is_shared() || !store::is_current(home).await? {
             return Ok(None);
         }
         Self::serve(bind(&options.listen).await?, None, home.clone(), random_token(), options, None).map(Some)
@@ -81,11 +92,12 @@ impl Coordinator {
         let own_url = url("http", plain.local_addr()?);
         let public_url =
             secure.as_ref().map(Listener::local_addr).transpose()?.map_or(own_url.clone(), |bound| url("https", bound));
-        let address = Address { url: own_url, public_url, token: token.clone(), pid: std::process::id() };
+        let address = Address { url: own_url, public_url, token: token.clone(), pid: std::process::id(), host: host() };
         let app = Arc::new(App {
             tokens: Tokens::new(token),
             blobs: Blobs::new(home.blobs()),
-            readers: store::readers(&home.database()),
+            readers: store::readers(&home),
+            cluster: Default::default(),
             submitting: Mutex::new(()),
             querying: Semaphore::new(QUERIES_AT_ONCE),
             stopping: CancellationToken::new(),
@@ -104,7 +116,7 @@ impl Coordinator {
                 async { Some(axum::serve(secure?, router).with_graceful_shutdown(stopping.cancelled_owned()).await) };
             _ = tokio::join!(plain.into_future(), secure);
         });
-        Ok(Self { app, address, server, owner: None })
+        Ok(Self { app, address, server, owner: None, launcher: None, winding_up: CancellationToken::new() })
     }
 
     /// Leaves its address in the home folder, for workers and other commands.
@@ -116,9 +128,27 @@ impl Coordinator {
         &self.address
     }
 
-    /// Leases stay as they are: the next coordinator on this home folder takes them up.
+    /// Cancels the Slurm allocations, and stays up until their jobs have saved.
+    pub async fn release_allocations(&mut self) {
+        if let Some(launcher) = self.halt_launcher().await {
+            launcher.release().await;
+        }
+    }
+
+    async fn halt_launcher(&mut self) -> Option<Launcher> {
+        self.winding_up.cancel();
+        self.launcher.take()?.await.ok()
+    }
+
+    /// Leases stay as they are, and so do allocations while there are jobs for them: the next coordinator on this home
+    /// folder takes both up.
     pub async fn stop(mut self) {
         const PATIENCE: Duration = Duration::from_secs(3);
+        if let Some(launcher) = self.halt_launcher().await
+            && matches!(self.app.inspect(|scheduler, _| scheduler.has_pending()).await, Ok(Some(false)))
+        {
+            launcher.release().await;
+        }
         self.app.stopping.cancel();
         if tokio::time::timeout(PATIENCE, &mut self.server).await.is_err() {
             self.server.abort();
@@ -147,7 +177,7 @@ async fn bind(choices: &[String]) -> Result<TcpListener> {
 
 /// Other machines that share the home folder read this too, so "every interface" becomes this host's name.
 fn url(scheme: &str, bound: SocketAddr) -> String {
-    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let host = host();
     let resolves = || std::net::ToSocketAddrs::to_socket_addrs(&(host.as_str(), 0)).is_ok();
     match bound.ip().is_unspecified() {
         true if resolves() => format!("{scheme}://{host}:{}", bound.port()),

@@ -71,6 +71,7 @@ pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<
         seconds_left,
         untimed: untimed.unwrap_or(0),
         workers: live.map_or(0, |live| live.workers),
+        pending_allocations: app.cluster.borrow().allocations.iter().filter(|one| one.state == "pending").count(),
         tables: file.tables.iter().map(|table| table.name.clone()).collect(),
         figures: file.figures.iter().map(|figure| figure.table.name.clone()).collect(),
         name: revision.sweep,

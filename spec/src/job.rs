@@ -137,6 +137,8 @@ pub struct Policy {
     pub resources: Resources,
     pub retries: u32,
     pub timeout_ms: Option<u64>,
+    /// A higher one starts first.
+    pub priority: i32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! Sweep files to job graphs, and the types that the other crates exchange. No I/O and nothing async.
 
+pub mod cluster;
 pub mod error;
 pub mod expr;
 pub mod file;

@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::text::{count, duration};
+
 /// GPU shares are counted in thousandths, so that they add up exactly.
 pub const WHOLE_GPU: u32 = 1000;
 
@@ -46,6 +48,9 @@ impl fmt::Display for Resources {
         if self.memory_bytes > 0 {
             write!(f, ", memory: {}", bytesize::ByteSize(self.memory_bytes))?;
         }
+        if let Some(seconds) = self.time_seconds {
+            write!(f, ", time: {}", duration(seconds as f64))?;
+        }
         Ok(())
     }
 }
@@ -57,6 +62,22 @@ pub struct Capacity {
     /// `None` if the worker sets no limit.
     pub memory_bytes: Option<u64>,
     pub gpus: Vec<Gpu>,
+    /// Until the worker stops its jobs. `None` if it has no time limit.
+    #[serde(default)]
+    pub seconds_left: Option<u64>,
+}
+
+impl fmt::Display for Capacity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} and {}", count(self.cpus as usize, "CPU"), count(self.gpus.len(), "GPU"))?;
+        if let Some(model) = self.gpus.first().and_then(|gpu| gpu.model.as_ref()) {
+            write!(f, " ({model})")?;
+        }
+        if let Some(bytes) = self.memory_bytes {
+            write!(f, " with {}", bytesize::ByteSize(bytes))?;
+        }
+        self.seconds_left.iter().try_for_each(|seconds| write!(f, " for {}", duration(*seconds as f64)))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -80,7 +101,9 @@ pub struct Share {
 impl Capacity {
     /// Where a job would go. Fractions fill the fullest device that fits, which keeps whole devices free.
     pub fn place(&self, wanted: &Resources) -> Option<Share> {
-        if wanted.cpus > self.cpus || self.memory_bytes.is_some_and(|free| wanted.memory_bytes > free) {
+        let takes_too_long = wanted.time_seconds.zip(self.seconds_left).is_some_and(|(needed, left)| needed > left);
+        if wanted.cpus > self.cpus || self.memory_bytes.is_some_and(|free| wanted.memory_bytes > free) || takes_too_long
+        {
             return None;
         }
         let right_type = |gpu: &&Gpu| match (&wanted.gpu_type, &gpu.model) {
@@ -102,6 +125,11 @@ impl Capacity {
         Some(Share { cpus: wanted.cpus, memory_bytes: wanted.memory_bytes, gpus, thousandths_of_each: each })
     }
 
+    /// Takes room for up to `most` such jobs, and returns for how many there was.
+    pub fn fill(&mut self, wanted: &Resources, most: usize) -> usize {
+        (0..most).map_while(|_| self.place(wanted).map(|share| self.take(&share))).count()
+    }
+
     pub fn take(&mut self, share: &Share) {
         self.cpus = self.cpus.saturating_sub(share.cpus);
         self.memory_bytes = self.memory_bytes.map(|free| free.saturating_sub(share.memory_bytes));
@@ -117,7 +145,7 @@ mod tests {
 
     fn machine(gpus: &[&str]) -> Capacity {
         let gpu = |id: &&str| Gpu { id: id.to_string(), model: Some("NVIDIA A100".into()), thousandths: WHOLE_GPU };
-        Capacity { cpus: 16, memory_bytes: Some(100), gpus: gpus.iter().map(gpu).collect() }
+        Capacity { cpus: 16, memory_bytes: Some(100), gpus: gpus.iter().map(gpu).collect(), seconds_left: Some(60) }
     }
 
     fn fill(mut free: Capacity, gpus: Gpus) -> Vec<String> {
@@ -139,7 +167,10 @@ mod tests {
     }
 
     #[test]
-    fn memory_and_gpu_type_must_fit() {
+    fn memory_time_and_gpu_type_must_fit() {
+        let fits =
+            |seconds| machine(&[]).place(&Resources { time_seconds: Some(seconds), ..Resources::default() }).is_some();
+        assert_eq!([60, 61].map(fits), [true, false]);
         let typed = |name: &str| Resources {
             gpus: Gpus::Thousandths(1000),
             gpu_type: Some(name.into()),

@@ -160,6 +160,14 @@ impl Node {
         duration.filter(|duration| sensible.contains(duration)).ok_or_else(|| self.expected("a time such as 90s or 2h"))
     }
 
+    pub fn bytes(&self) -> Result<u64> {
+        let text = self.value().as_str().unwrap_or_default().trim().to_owned();
+        // As in Slurm, a bare G is a GiB.
+        let text = if text.ends_with(['K', 'M', 'G', 'T', 'k', 'm', 'g', 't']) { text + "iB" } else { text };
+        let size = text.parse::<bytesize::ByteSize>().ok().filter(|_| text.ends_with(char::is_alphabetic));
+        size.map(|size| size.0).ok_or_else(|| self.expected("a size with its unit, such as 16G"))
+    }
+
     fn rename(&mut self, key: &str) {
         key.clone_into(&mut self.key);
         if let Kind::List(items) = &mut self.kind {

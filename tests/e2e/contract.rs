@@ -143,3 +143,15 @@ fn half_gpu_jobs_run_two_to_a_device() {
     }
     run.finish().succeeded();
 }
+
+#[test]
+fn a_job_that_runs_out_of_memory_on_a_shared_gpu_is_retried_alone_on_it() {
+    let script = "touch $NOTES/running$1; trap 'rm $NOTES/running$1' EXIT
+                  if [ $1$SWEEPR_ATTEMPT = --seed=01 ]; then echo 'torch.OutOfMemoryError: CUDA out of memory.'; exit 1; fi
+                  sleep 0.5; [ $1 != --seed=0 ] || ls $NOTES | grep running > $NOTES/company";
+    let project = Project::script(script, "seeds: 6\nresources: {gpus: 0.25}");
+    project.ok(&["run", "sweep.yaml", "--cpus", "4", "--gpus", "7"]);
+    assert_eq!(project.noted("company"), ["running--seed=0"]);
+    let attempts = "SELECT ending, share ->> 'thousandths_of_each' FROM attempt JOIN jobs USING (job) WHERE seed = 0 ORDER BY number";
+    assert_eq!(project.sql(attempts), ["out_of_memory 250", "succeeded 1000"]);
+}

@@ -135,3 +135,14 @@ echo "{\"score\": \"sum_nll\", \"auroc\": 0.${#2}}" >> $SWEEPR_METRICS"#;
         assert!(!project.sql(query).is_empty(), "{title}");
     }
 }
+
+/// Of the coordinator that runs on the project's home folder.
+pub fn assert_page_says(project: &Project, path: &str, words: &str) {
+    let link = project.ok(&["dashboard"]).stdout;
+    let fetch = "import sys, urllib.request as web
+opener = web.build_opener(web.ProxyHandler({}), web.HTTPCookieProcessor())
+opener.open(sys.argv[1])
+print(opener.open(sys.argv[1].split('/signin')[0] + sys.argv[2]).read().decode())";
+    let page = crate::support::python().args(["-c", fetch, link.trim(), path]).output().unwrap();
+    assert_says(&String::from_utf8_lossy(&[page.stdout, page.stderr].concat()), words);
+}

@@ -2,18 +2,26 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod access;
+mod cluster;
 mod commands;
 mod contract;
 mod dashboard;
 mod data;
+mod exported;
 mod faults;
 mod papers;
 mod project;
+#[cfg(feature = "trainer")]
+mod ranks;
 mod reuse;
 mod scripts;
+mod setup;
+mod slurm;
 mod sql;
 mod storage;
 #[path = "../support.rs"]
 mod support;
 #[cfg(feature = "trainer")]
 mod tasks;
+#[cfg(feature = "trainer")]
+mod training;

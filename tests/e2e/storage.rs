@@ -90,3 +90,36 @@ fn gc_never_removes_what_a_sweep_refers_to() {
     assert_says(&project.ok(&["run", "sweep.yaml"]).stderr, "2 already done");
     assert_eq!(project.plain_sqlite("PRAGMA foreign_key_check"), "");
 }
+
+#[test]
+fn a_shared_home_is_opened_by_one_process_at_a_time_and_survives_kill_9() {
+    let project = Project::script("echo '{\"value\": 7}' >> $SWEEPR_METRICS", "seeds: 4");
+    let mut serve = project.command(&["serve", "--listen", "127.0.0.1:0"]);
+    serve.env("SWEEPR_SHARED_HOME", "1");
+    let server = project.serve_with(serve);
+    let _worker = project.worker(&server, "a", 2);
+    project.ok(&["submit", "sweep.yaml", "--wait"]);
+    project.ok(&["export", "--database", "copy.db"]);
+    assert_says(&project.refused(&["serve"]), "already running");
+    let outsider = "import sqlite3; sqlite3.connect('.sweepr/sweepr.db', timeout=0).execute('SELECT * FROM job')";
+    let outsider = crate::support::python().args(["-c", outsider]).current_dir(project.path("")).output().unwrap();
+    assert_says(&String::from_utf8_lossy(&outsider.stderr), "database is locked");
+
+    drop(server);
+    assert!(project.path(".sweepr/sweepr.db-wal").exists());
+    assert_eq!(project.sql("SELECT sum(value) FROM results"), ["28.0"]);
+    assert!(!project.path(".sweepr/sweepr.db-shm").exists());
+    assert_eq!(project.plain_sqlite("PRAGMA integrity_check"), "ok\n");
+}
+
+#[test]
+fn a_home_folder_of_format_1_is_migrated_whole() {
+    let project = Project::script("echo $1 >> $NOTES/runs; echo '{\"value\": 7}' >> $SWEEPR_METRICS", "seeds: 2");
+    project.ok(&["run", "sweep.yaml", "--only", "seed=0"]);
+    let undo = "import sqlite3; sqlite3.connect('.sweepr/sweepr.db').executescript(
+                'ALTER TABLE job DROP COLUMN needs_whole_gpu; DELETE FROM _sqlx_migrations WHERE version > 1')";
+    assert!(crate::support::python().args(["-c", undo]).current_dir(project.path("")).status().unwrap().success());
+    assert_eq!(project.sql("SELECT count(*) FROM results"), ["1"]);
+    project.ok(&["run", "sweep.yaml"]);
+    assert_eq!(project.noted("runs"), ["--seed=0", "--seed=1"]);
+}

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use sweepr_client::folder;
 use sweepr_spec::files::Files;
+use sweepr_spec::resources::WHOLE_GPU;
 use sweepr_spec::text::shorten;
 use sweepr_spec::wire::{Assignment, Outcome, Report, Shelf};
 use tokio::process::Command;
@@ -34,6 +35,7 @@ pub struct Workshop {
     pub cache: Cache,
     pub trainer: Option<Trainer>,
     pub grace: Duration,
+    pub deadline: Option<Instant>,
     /// How long after a job's exit a signal to the worker still counts as its cause.
     pub signal_lag: Duration,
     pub reaper: Reaper,
@@ -182,7 +184,19 @@ impl Reporter<'_> {
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) => Outcome::Failed { error: format!("cannot keep the job's artifacts: {error}") },
             },
-            End::Failed(cause) => Outcome::Failed { error: with_last_lines(cause, &self.output.log_tail()) },
+            End::Failed(cause) => {
+                let (log, share) = (self.output.log_tail(), &self.attempt.assignment.share);
+                let (error, is_shared) =
+                    (with_last_lines(cause, &log), !share.gpus.is_empty() && share.thousandths_of_each < WHOLE_GPU);
+                if is_shared && crate::gpus::ran_out_of_memory(&log) {
+                    Outcome::OutOfGpuMemory { error }
+                } else {
+                    Outcome::Failed { error }
+                }
+            }
+            End::Interrupted if self.attempt.shop.deadline.is_some_and(|deadline| deadline <= Instant::now()) => {
+                Outcome::OutOfTime
+            }
             End::Interrupted => Outcome::HandedBack,
         };
         let checkpoint = self.upload_checkpoint(checkpoints, true).await;
@@ -194,6 +208,7 @@ impl Reporter<'_> {
         let hash = move || folder::hash_all(&out, folder::list(&out, |_| true)?.into_keys());
         let hashed = tokio::task::spawn_blocking(hash).await.map_err(anyhow::Error::new)??;
         link.persist(|| link.client.upload(Shelf::default(), &hashed.sources)).await?;
+        self.attempt.shop.cache.adopt(&hashed.files, &self.attempt.stage.out()).await;
         Ok(hashed.files)
     }
 

@@ -1,7 +1,8 @@
-//! Code and inputs that this worker has fetched before.
+//! Code and inputs that this worker has fetched or made before.
 
 use std::collections::HashMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -62,6 +63,21 @@ impl Cache {
             self.place(link, entry, folder.join(&name)).await.with_context(|| format!("cannot fetch {name}"))
         };
         stream::iter(files).map(place).buffer_unordered(8).try_collect().await
+    }
+
+    /// Keeps a finished job's files, since the jobs that need them are likely to come here.
+    pub async fn adopt(&self, files: &Files, folder: &Path) {
+        for (name, entry) in files {
+            let (own, cached) = (folder.join(name), self.folder.join(entry.digest.to_string()));
+            // A link may lead to a file that somebody still writes to.
+            let file = fs::symlink_metadata(&own).ok().filter(|file| file.is_file() && file.nlink() == 1);
+            let Some(file) = file.filter(|_| own.canonicalize().is_ok_and(|real| real == own)) else { continue };
+            let stamp = self.reserve(*entry).await;
+            let mut stamp = stamp.lock().await;
+            if stamp.is_none() && fs::create_dir_all(&self.folder).and_then(|()| fs::rename(&own, cached)).is_ok() {
+                *stamp = file.modified().ok();
+            }
+        }
     }
 
     async fn place(&self, link: &Link, entry: FileEntry, path: PathBuf) -> Result<()> {

@@ -1,8 +1,67 @@
-//! Which GPUs a worker hands out.
+//! Which GPUs a worker hands out, and how they are doing.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use nvml_wrapper::Nvml;
+use nvml_wrapper::{Device, Nvml};
 use sweepr_spec::resources::{Gpu, WHOLE_GPU};
+use sweepr_spec::wire::GpuLoad;
+
+/// How CUDA, its libraries, PyTorch, JAX and TensorFlow say it.
+const OUT_OF_MEMORY: [&str; 7] = [
+    "CUDA out of memory",
+    "CUDA error: out of memory",
+    "CUDA_ERROR_OUT_OF_MEMORY",
+    "cudaErrorMemoryAllocation",
+    "_STATUS_ALLOC_FAILED",
+    "RESOURCE_EXHAUSTED: Out of memory",
+    "OOM when allocating tensor",
+];
+
+pub(crate) fn ran_out_of_memory(log: &str) -> bool {
+    OUT_OF_MEMORY.iter().any(|message| log.contains(message))
+}
+
+/// The driver's version, if there is one.
+pub fn driver() -> Option<String> {
+    Nvml::init().ok()?.sys_driver_version().ok()
+}
+
+fn device<'a>(nvml: &'a Nvml, id: &str) -> Option<Device<'a>> {
+    id.parse().map_or_else(|_| nvml.device_by_uuid(id), |index| nvml.device_by_index(index)).ok()
+}
+
+/// The devices' latest loads. A thread of its own asks, since a driver in trouble can hang for minutes.
+#[derive(Default)]
+pub(crate) struct Meter(Arc<Mutex<Vec<GpuLoad>>>);
+
+impl Meter {
+    pub fn start(gpus: &[Gpu]) -> Self {
+        let (meter, ids) = (Self::default(), gpus.iter().map(|gpu| gpu.id.clone()).collect::<Vec<_>>());
+        let shared = Arc::downgrade(&meter.0);
+        let watch = move || {
+            let Ok(nvml) = Nvml::init() else { return };
+            let load = |id: &String| {
+                let device = device(&nvml, id)?;
+                let (memory, busy_percent) = (device.memory_info().ok()?, device.utilization_rates().ok()?.gpu);
+                Some(GpuLoad { id: id.clone(), busy_percent, used_bytes: memory.used, total_bytes: memory.total })
+            };
+            while let (loads, Some(latest)) = (ids.iter().filter_map(load).collect(), shared.upgrade()) {
+                *latest.lock().unwrap_or_else(PoisonError::into_inner) = loads;
+                std::thread::sleep(Duration::from_secs(2));
+            }
+        };
+        if !gpus.is_empty() {
+            std::thread::spawn(watch);
+        }
+        meter
+    }
+
+    pub fn read(&self) -> Vec<GpuLoad> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
 
 /// Those given, or else those of an inherited `CUDA_VISIBLE_DEVICES`, or else all that the driver knows.
 pub fn find(given: Option<&str>) -> Result<Vec<Gpu>> {
@@ -19,10 +78,7 @@ pub fn find(given: Option<&str>) -> Result<Vec<Gpu>> {
             nvml.iter().flat_map(|nvml| (0..nvml.device_count().unwrap_or(0)).map(|index| nvml.device_by_index(index)));
         devices.filter_map(|device| device.ok()?.uuid().ok()).collect()
     };
-    let model = |id: &str| {
-        let nvml = nvml.as_ref()?;
-        id.parse().map_or_else(|_| nvml.device_by_uuid(id), |index| nvml.device_by_index(index)).ok()?.name().ok()
-    };
+    let model = |id: &str| device(nvml.as_ref()?, id)?.name().ok();
     Ok(ids
         .unwrap_or_else(installed)
         .into_iter()

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
@@ -16,9 +16,10 @@ use tokio_util::sync::CancellationToken;
 use crate::Options;
 use crate::attempt::{Attempt, Workshop};
 use crate::cache::Cache;
+use crate::gpus::Meter;
 use crate::link::Link;
 use crate::reaper::Reaper;
-use crate::slot::{self, Slot};
+use crate::slot::Slot;
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 
@@ -42,6 +43,9 @@ struct Worker {
     term: Duration,
     is_cut_off: bool,
     is_resting: bool,
+    meter: Meter,
+    idle: Option<Duration>,
+    last_busy: Instant,
     /// A request that returns when there may be work, and whether it was made while the worker was full.
     watch: Option<(BoxFuture<'static, bool>, bool)>,
 }
@@ -51,25 +55,38 @@ pub async fn run(client: Client, options: Options, stopping: CancellationToken) 
     let slot = Slot::take(&options.folder)?;
     let info = WorkerInfo {
         id: slot.id,
-        host: slot::host(),
+        host: sweepr_client::host(),
         capacity: options.capacity,
         tasks: options.trainer.as_ref().map(|trainer| trainer.tasks.clone()).unwrap_or_default(),
         only_revision: options.only_revision,
         replaces: slot.former,
+        allocation: std::env::var("SLURM_JOB_ID").ok(),
     };
-    let is_under_slurm = std::env::var_os("SLURM_JOB_ID").is_some();
+    let is_under_slurm = info.allocation.is_some();
     let shop = Arc::new(Workshop {
         link: Link { client, stopping: stopping.child_token() },
         cache: Cache::new(slot.scratch.join("cache")),
         trainer: options.trainer,
         grace: options.grace,
+        deadline: options.deadline,
         signal_lag: Duration::from_millis(if is_under_slurm { 1000 } else { 50 }),
         reaper: Reaper::start(&options.reaper, &slot.scratch)?,
         slot,
     });
     let (news, inbox) = mpsc::unbounded_channel();
     let term = 3 * LONGEST_SILENCE;
+    if let Some(deadline) = options.deadline {
+        let stopping = shop.link.stopping.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep_until(deadline.into()).await;
+            tracing::info!("the time limit is near, so jobs are saving their checkpoints");
+            stopping.cancel();
+        });
+    }
     Worker {
+        meter: Meter::start(&info.capacity.gpus),
+        idle: options.idle,
+        last_busy: Instant::now(),
         shop,
         info,
         held: HashMap::new(),
@@ -102,7 +119,13 @@ impl Worker {
             if is_leaving {
                 return refusal.map_or(Ok(()), |error| Err(error.into()));
             }
-            let mut pause = std::pin::pin!(tokio::time::sleep(pause));
+            let patience =
+                self.idle.filter(|_| self.held.is_empty()).map(|idle| idle.saturating_sub(self.last_busy.elapsed()));
+            if patience == Some(Duration::ZERO) && !stopping.is_cancelled() {
+                tracing::info!("no job has come, so the worker ends");
+                stopping.cancel();
+            }
+            let mut pause = std::pin::pin!(tokio::time::sleep(patience.map_or(pause, |patience| patience.min(pause))));
             loop {
                 let mut is_time_to_ask = true;
                 tokio::select! {
@@ -130,6 +153,7 @@ impl Worker {
 
     /// Whether there is more room now.
     fn note(&mut self, news: News) -> bool {
+        self.last_busy = Instant::now();
         match news {
             News::Released(lease) => self.held.get_mut(&lease).and_then(|held| held.share.take()).is_some(),
             News::Ended(lease) => self.held.remove(&lease).is_some_and(|held| held.share.is_some()),
@@ -137,6 +161,8 @@ impl Worker {
     }
 
     async fn ask(&mut self, is_stopping: bool) -> sweepr_client::Result<()> {
+        let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now()).as_secs();
+        self.info.capacity.seconds_left = self.shop.deadline.map(left);
         let mut free = self.info.capacity.clone();
         self.held.values().filter_map(|held| held.share.as_ref()).for_each(|share| free.take(share));
         self.sequence += 1;
@@ -146,6 +172,7 @@ impl Worker {
             sequence: self.sequence,
             held,
             free: (!is_stopping).then(|| free.clone()),
+            gpu_loads: self.meter.read(),
         };
         let patience = if is_stopping { Duration::from_secs(2) } else { (self.term / 3).max(LONGEST_SILENCE) };
 

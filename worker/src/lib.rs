@@ -31,6 +31,10 @@ pub struct Options {
     pub only_revision: Option<RevisionId>,
     /// How long a job has between SIGTERM and SIGKILL.
     pub grace: Duration,
+    /// When it stops its jobs, so that they have saved before its allocation ends.
+    pub deadline: Option<std::time::Instant>,
+    /// It ends once it has had no job for this long.
+    pub idle: Option<Duration>,
     /// The command line of a process that calls [`reaper::watch`] with the argument that is added to it.
     pub reaper: Vec<std::ffi::OsString>,
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use sweepr_client::host;
 use sweepr_client::snapshot::OUTPUT_MARK;
 use sweepr_spec::ids::WorkerId;
 
@@ -52,10 +53,6 @@ impl Drop for Slot {
     fn drop(&mut self) {
         remove(&self.scratch);
     }
-}
-
-pub fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 pub fn remove(folder: &Path) {

@@ -116,6 +116,8 @@ impl Stage {
                 let trainer = trainer.context("this worker cannot run built-in tasks")?;
                 let mut command = Command::new(&trainer.program);
                 command.arg(name).arg(version.to_string()).env(LIBRARY_PATH, trainer.library_path());
+                // cuBLAS repeats its numbers only with a workspace of a fixed size.
+                command.env("CUBLAS_WORKSPACE_CONFIG", ":4096:8");
                 if !work.data.is_empty() {
                     command.env(job::DATA_VARIABLE, self.folder.join("data"));
                 }

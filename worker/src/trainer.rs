@@ -13,6 +13,8 @@ pub const TORCH_VERSION: &str = include_str!("../../.torch-version").trim_ascii(
 pub const TORCH_VARIABLE: &str = "SWEEPR_TORCH";
 pub const LIBRARY_PATH: &str = if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
 
+const HOW_TO_INSTALL: &str = "install it with pip, from its wheel or its git URL, or run `make build` in a checkout";
+
 #[derive(Debug, Clone)]
 pub struct Trainer {
     pub program: PathBuf,
@@ -24,9 +26,22 @@ impl Trainer {
     pub fn find(tasks: &Tasks) -> Result<Self> {
         let own = env::current_exe().and_then(|path| path.canonicalize()).context("cannot find sweepr's own file")?;
         let program = own.with_file_name("sweepr-train");
-        ensure!(program.is_file(), "there is no {}; `make build` builds it", program.display());
+        ensure!(
+            program.is_file(),
+            "this sweepr was built without libtorch, so there is no {}; {HOW_TO_INSTALL}",
+            program.display()
+        );
         let tasks = tasks.iter().map(|task| (task.name().to_owned(), task.version())).collect();
         Ok(Self { torch: find_torch(&own)?, program, tasks })
+    }
+
+    /// The trainer's answer on `libtorch`, `cuda` or `nccl`.
+    pub fn probe(&self, what: &str) -> Result<String> {
+        let mut command = std::process::Command::new(&self.program);
+        let output = command.args(["--probe", what]).env(LIBRARY_PATH, self.library_path()).output()?;
+        let last_line = |text: &[u8]| String::from_utf8_lossy(text).lines().last().unwrap_or("it crashed").to_owned();
+        ensure!(output.status.success(), "{}", last_line(&output.stderr).trim_start_matches("error: "));
+        Ok(last_line(&output.stdout))
     }
 
     pub fn library_path(&self) -> OsString {
@@ -57,7 +72,9 @@ fn find_torch(own: &Path) -> Result<PathBuf> {
     match installed.chain(std::iter::once_with(pythons_own).flatten()).find(|torch| is_right_torch(torch)) {
         Some(torch) => Ok(torch),
         None => {
-            bail!("torch {TORCH_VERSION} is not installed; run `make build`, or set {TORCH_VARIABLE} to its folder")
+            bail!(
+                "torch {TORCH_VERSION} is not installed; run `pip install torch=={TORCH_VERSION}`, or set {TORCH_VARIABLE} to its folder"
+            )
         }
     }
 }

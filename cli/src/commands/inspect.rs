@@ -8,7 +8,7 @@ use sweepr_report::render::{self, printable};
 use sweepr_spec::job::JobState;
 use sweepr_spec::text::{count, duration, shorten};
 use sweepr_spec::value;
-use sweepr_spec::wire::{AttemptView, Format, JobDetail, JobQuery, JobView, LogQuery, SweepStatus};
+use sweepr_spec::wire::{AllocationView, AttemptView, Format, JobDetail, JobQuery, JobView, LogQuery, SweepStatus};
 
 use super::print_rows;
 use crate::arguments::{Logs, Place, Status};
@@ -66,6 +66,23 @@ fn print_sweeps(sweeps: &[SweepStatus], format: Format) -> Result<()> {
     let columns =
         ["sweep", "revision", "jobs", "succeeded", "running", "pending", "failed", "skipped", "cancelled", "note"];
     print_rows(columns, sweeps.iter().map(row), format)
+}
+
+pub async fn allocations(place: &Place, format: Format) -> Result<()> {
+    let cluster = place.client()?.cluster().await?;
+    ensure!(!cluster.pools.is_empty(), "the coordinator was started without --cluster");
+    let row = |one: &AllocationView| {
+        let time_left = if one.has_ended { "" } else { &one.time_left };
+        [&one.id, &one.pool, &one.state, &one.node, time_left, &one.note].map(Into::into)
+    };
+    print_rows(["id", "pool", "state", "node", "time_left", "note"], cluster.allocations.iter().map(row), format)?;
+    cluster
+        .pools
+        .iter()
+        .filter_map(|pool| pool.paused.as_ref())
+        .chain(&cluster.trouble)
+        .for_each(|trouble| say(printable(trouble)));
+    Ok(())
 }
 
 pub async fn logs(place: &Place, arguments: &Logs) -> Result<()> {

@@ -2,7 +2,10 @@
 
 mod artifacts;
 mod data;
+mod doctor;
 mod exec;
+mod exported;
+mod init;
 mod inspect;
 mod plan;
 mod reports;
@@ -12,12 +15,13 @@ mod sweep;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::CommandFactory;
 use sweepr_client::Draft;
 use sweepr_report::render;
 use sweepr_spec::Value;
 use sweepr_spec::wire::{Collection, Format, JobQuery, Rows};
 
-use crate::arguments::{Command, Only, Place, SweepFile};
+use crate::arguments::{Arguments, Command, Only, Place, SweepFile};
 use crate::terminal::print;
 
 pub async fn run(place: &Place, command: Command) -> Result<ExitCode> {
@@ -25,12 +29,21 @@ pub async fn run(place: &Place, command: Command) -> Result<ExitCode> {
         Command::Run(arguments) => return sweep::run(place, arguments).await,
         Command::Submit { sweep, wait, output } => return sweep::submit(place, &sweep, wait, output.format()).await,
         Command::Exec { sweep, devices } => return exec::exec(place, &sweep, &devices).await,
+        Command::Doctor(output) => return doctor::doctor(place, output.format()).await,
+        Command::Init { list: true, .. } => init::list(),
+        Command::Init { name, dir, .. } => init::init(&name, &dir),
+        Command::Schema => print(&init::schema()),
+        Command::Completions { shell } => completions(shell),
+        Command::Allocations(output) => inspect::allocations(place, output.format()).await,
         Command::Plan { sweep, output } => plan::plan(place, &sweep, output.format()).await,
         Command::Serve(arguments) => services::serve(place, &arguments).await,
         Command::Worker(arguments) => services::worker(place, &arguments).await,
         Command::Status(arguments) => inspect::status(place, &arguments).await,
         Command::Logs(arguments) => inspect::logs(place, &arguments).await,
-        Command::Table { sweep, table, revision, output } => {
+        Command::Table { sweep, table, exported, output, .. } if !exported.from.is_empty() => {
+            exported::table(&sweep, table.as_deref(), &exported, output.format())
+        }
+        Command::Table { sweep, table, revision, output, .. } => {
             reports::table(place, &sweep, table, revision, output.format()).await
         }
         Command::Sql { query, output } => reports::sql(place, query, output.format()).await,
@@ -51,6 +64,12 @@ pub async fn run(place: &Place, command: Command) -> Result<ExitCode> {
         Command::Reap { .. } => Ok(()),
     };
     done.map(|()| ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "sweepr", &mut script);
+    print(&String::from_utf8_lossy(&script))
 }
 
 impl SweepFile {

@@ -44,6 +44,9 @@ pub async fn figure(place: &Place, arguments: &Figure) -> Result<()> {
     ensure!(format == Picture::Svg || out.is_some() || !io::stdout().is_terminal(), "a PNG needs a file: give --out");
     let query = FigureQuery { revision: arguments.revision, format };
     let draw = async |mut into: &mut dyn Write| {
+        if !arguments.exported.from.is_empty() {
+            return Ok(into.write_all(&super::exported::figure(arguments, format)?)?);
+        }
         place
             .with_client(Need::Read, async |connection| {
                 Ok(connection.client.figure(&sweep, &arguments.figure, &query, &other, &mut into).await?)

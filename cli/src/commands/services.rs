@@ -2,11 +2,10 @@
 
 use anyhow::{Context, Result, bail};
 use sweepr_coordinator::{Coordinator, HomeLock, READ_ONLY_PREFIX, read_only_token};
-use sweepr_spec::text::count;
 
 use crate::arguments::{Place, Serve, Worker};
 use crate::machine;
-use crate::terminal::{interruption, print, say};
+use crate::terminal::{Interruption, print, say};
 
 pub async fn start(place: &Place, lock: HomeLock, arguments: &Serve) -> Result<Coordinator> {
     let coordinator = Coordinator::start(lock, place.options(arguments)?).await?;
@@ -15,7 +14,8 @@ pub async fn start(place: &Place, lock: HomeLock, arguments: &Serve) -> Result<C
 }
 
 pub async fn serve(place: &Place, arguments: &Serve) -> Result<()> {
-    let (home, interrupted) = (place.home()?, interruption()?);
+    let (home, interrupted) = (place.home()?, Interruption::listen()?);
+    arguments.slurm()?;
     // SWEEPR_URL may well be set to the address that is about to be served.
     let place = Place { home: place.home.clone(), url: None, token_file: place.token_file.clone() };
     let Some(lock) = place.lock_or_join().await? else {
@@ -32,9 +32,17 @@ pub async fn serve(place: &Place, arguments: &Serve) -> Result<()> {
         format!("$(cat {})", home.path().join("token").display())
     };
     say(format!("start workers with: SWEEPR_URL={url} SWEEPR_TOKEN={token} sweepr worker"));
-    interrupted.cancelled().await;
-    coordinator.stop().await;
+    interrupted.by_either.cancelled().await;
+    stop(coordinator, arguments, interrupted.is_by_user()).await;
     Ok(())
+}
+
+pub async fn stop(mut coordinator: Coordinator, arguments: &Serve, ends_the_work: bool) {
+    if ends_the_work && arguments.cluster.is_some() {
+        say("cancelling the allocations; their jobs save their checkpoints first");
+        coordinator.release_allocations().await;
+    }
+    coordinator.stop().await;
 }
 
 pub async fn dashboard(place: &Place, read_only: bool) -> Result<()> {
@@ -46,11 +54,18 @@ pub async fn dashboard(place: &Place, read_only: bool) -> Result<()> {
 }
 
 pub async fn worker(place: &Place, arguments: &Worker) -> Result<()> {
-    let interrupted = interruption()?;
-    let folder = arguments.dir.clone().unwrap_or(place.home()?.path().join("work"));
+    let (interrupted, started) = (Interruption::listen()?, std::time::Instant::now());
+    let temporary = arguments.temporary.then(|| tempfile::TempDir::with_prefix("sweepr-")).transpose();
+    let temporary = temporary.context("cannot make a temporary folder")?;
+    let folder = temporary.as_ref().map(|folder| folder.path().to_owned()).or(arguments.dir.clone());
+    let folder = folder.unwrap_or(place.home()?.path().join("work"));
     let trainer = machine::trainer().inspect_err(|error| tracing::info!("{error:#}")).ok();
-    let options = arguments.machine.worker(folder, trainer, None)?;
-    let (cpus, gpus) = (count(options.capacity.cpus as usize, "CPU"), count(options.capacity.gpus.len(), "GPU"));
-    tracing::info!("working with {cpus} and {gpus} in {}", options.folder.display());
-    sweepr_worker::run(place.client()?, options, interrupted).await
+    let mut options = arguments.machine.worker(folder, trainer, None)?;
+    (options.idle, options.deadline) =
+        (arguments.idle, arguments.time_limit.and_then(|limit| started.checked_add(limit)));
+    for (gpu, kind) in options.capacity.gpus.iter_mut().zip(arguments.gpu_type.iter().cycle()) {
+        gpu.model = Some(gpu.model.as_ref().map_or(kind.clone(), |model| format!("{model}, {kind}")));
+    }
+    tracing::info!("working with {} in {}", options.capacity, options.folder.display());
+    sweepr_worker::run(place.client()?, options, interrupted.by_either).await
 }

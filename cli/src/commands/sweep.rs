@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use sweepr_client::{Client, Draft};
 use sweepr_coordinator::Coordinator;
@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::services;
 use crate::arguments::{Place, Run, Slice, SweepFile};
 use crate::connection::{Connection, Need};
-use crate::terminal::{INTERRUPTED, interruption, print, say};
+use crate::terminal::{INTERRUPTED, Interruption, print, say};
 use crate::{machine, progress};
 
 const CAUSES_SHOWN: usize = 5;
@@ -26,20 +26,29 @@ const NOBODY_RUNS_THEM: &str =
 pub async fn run(place: &Place, arguments: Run) -> Result<ExitCode> {
     let draft = arguments.sweep.draft()?;
     arguments.machine.devices.capacity()?;
-    let (interrupted, client) = (interruption()?, place.client()?);
+    arguments.serve.slurm()?;
+    let (interruption, client) = (Interruption::listen()?, place.client()?);
+    let interrupted = interruption.by_either.clone();
     if place.remote()?.is_some() {
+        ensure!(
+            arguments.serve.cluster.is_none(),
+            "--cluster belongs to the coordinator, which SWEEPR_URL says is elsewhere; use `sweepr submit`"
+        );
         return run_jobs(place, &client, draft, &arguments, &interrupted).await;
     }
     let mut own = match place.lock_or_join().await? {
         Some(lock) => Some(services::start(place, lock, &arguments.serve).await?),
         None => None,
     };
+    if own.is_none() && arguments.serve.cluster.is_some() {
+        say("another coordinator is running on this home folder, so its pools count until it ends");
+    }
     let outcome = tokio::select! {
         outcome = run_jobs(place, &client, draft, &arguments, &interrupted) => outcome,
         Err(error) = stand_by(place, &arguments, &mut own) => Err(error),
     };
     if let Some(coordinator) = own {
-        coordinator.stop().await;
+        services::stop(coordinator, &arguments.serve, interruption.is_by_user()).await;
     }
     outcome
 }
@@ -47,7 +56,7 @@ pub async fn run(place: &Place, arguments: Run) -> Result<ExitCode> {
 /// A `run` that joined another's coordinator takes over when that one ends.
 async fn stand_by(place: &Place, arguments: &Run, own: &mut Option<Coordinator>) -> Result<()> {
     while own.is_none() {
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        tokio::time::sleep(Duration::from_millis(if place.home()?.is_shared() { 2000 } else { 100 })).await;
         if let Some(lock) = place.home()?.try_lock()? {
             *own = Some(services::start(place, lock, &arguments.serve).await?);
         }
@@ -70,21 +79,30 @@ async fn run_jobs(
         let sweepr_spec::wire::Address { public_url: url, token, .. } = client.address()?;
         say(format!("dashboard: {}", sweepr_dashboard::sign_in_link(&url, &token, Some(&receipt.sweep))));
     }
+    // A login node is not for computing, unless the user says so.
+    let (has_cluster, devices) = (arguments.serve.cluster.is_some(), &arguments.machine.devices);
+    let works_here = !has_cluster || devices.cpus.is_some() || devices.gpus.is_some();
     let trainer = if draft.uses_tasks && receipt.done < receipt.jobs { Some(machine::trainer()) } else { None };
     let trainer = trainer.and_then(|found| found.inspect_err(|error| say(format!("{error:#}"))).ok());
     let options = arguments.machine.worker(place.home()?.path().join("work"), trainer, Some(receipt.revision_id))?;
 
     let stop = interrupted.child_token();
     let work = async {
+        if !works_here {
+            return Ok(());
+        }
         let _ends_following = stop.drop_guard_ref();
         sweepr_worker::run(client.clone(), options, stop.clone()).await
     };
     let follow = async {
         let _ends_work = stop.drop_guard_ref();
         // With `--listen`, a worker that fits may yet come from elsewhere.
-        let gives_up = |status: &SweepStatus| status.workers > 0 && arguments.serve.listen.is_none();
+        let gives_up = |status: &SweepStatus| match has_cluster {
+            true => status.workers > 0 || !works_here,
+            false => status.workers > 0 && arguments.serve.listen.is_none(),
+        };
         let status = stop.run_until_cancelled(progress::follow(client, &receipt, gives_up)).await;
-        if interrupted.is_cancelled() {
+        if interrupted.is_cancelled() && works_here {
             say("stopping: jobs are saving their checkpoints (Ctrl-C again ends them at once)");
         }
         status

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
+use sweepr_spec::cluster::Cluster;
 use sweepr_spec::file::SweepFile;
 
 const SOURCE: &[&str] = &[
@@ -78,7 +79,9 @@ pub fn is_code(path: &Path) -> bool {
     let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
     match extension.as_deref() {
         _ if SOURCE_NAMES.contains(&name(path)) => true,
-        Some("yaml" | "yml") => text(path).is_some_and(|text| !SweepFile::resembles(&text)),
+        Some("yaml" | "yml") => {
+            text(path).is_some_and(|text| !SweepFile::resembles(&text) && Cluster::parse(&text).is_err())
+        }
         // Configuration is an object, and all that sweepr prints as JSON is an array.
         Some("json") => text(path).is_some_and(|text| text.trim_start().starts_with('{')),
         Some(extension) => SOURCE.contains(&extension),

@@ -19,7 +19,7 @@ use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, on};
 use axum::{Json, Router};
 use sweepr_spec::limits;
-use sweepr_spec::wire::API_PREFIX;
+use sweepr_spec::wire::{API_PREFIX, OLDEST_PROTOCOL, PROTOCOL, PROTOCOL_HEADER, VERSION};
 
 pub use self::download::Download;
 use self::openapi::{Operation, Signature};
@@ -64,10 +64,25 @@ pub fn routes() -> Vec<Route> {
     let document = || async { Ok(Json(openapi::document(routes()))) };
     let description =
         Route::new(Method::GET, "/openapi.json", Access::Read, "This API, described in OpenAPI", document);
-    [vec![health, description], sweeps::routes(), jobs::routes(), reports::routes(), leases::routes(), blobs::routes()]
-        .into_iter()
-        .flatten()
-        .collect()
+    let metrics = |State(app): Shared| async move {
+        Ok(Download::new("text/plain; version=0.0.4", "metrics", app.metrics().await?))
+    };
+    // Where Prometheus looks by default.
+    let metrics = Route {
+        path: "/metrics".to_owned(),
+        ..Route::new(Method::GET, "", Access::Read, "Counts for Prometheus", metrics)
+    };
+    [
+        vec![health, description, metrics],
+        sweeps::routes(),
+        jobs::routes(),
+        reports::routes(),
+        leases::routes(),
+        blobs::routes(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 pub fn router(app: Arc<App>) -> Router {
@@ -89,5 +104,21 @@ async fn guard(State((app, needed)): State<(Arc<App>, Access)>, request: Request
         .and_then(|value| value.split_once(' '))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     app.tokens.access_of(bearer.map(|(_, token)| token.trim())).allows(needed)?;
+    let declared = request.headers().get(PROTOCOL_HEADER).filter(|_| needed != Access::Open);
+    declared.map_or(Ok(()), |declared| check_protocol(declared.to_str().unwrap_or_default()))?;
     Ok(next.run(request).await)
+}
+
+/// Before the body is read, which another version may have written otherwise.
+fn check_protocol(declared: &str) -> Result<()> {
+    let (protocol, version) = declared.split_once(' ').unwrap_or((declared, "?"));
+    let older = match protocol.parse().unwrap_or(0) {
+        OLDEST_PROTOCOL..=PROTOCOL => return Ok(()),
+        ..OLDEST_PROTOCOL => "this machine's",
+        _ => "the coordinator's",
+    };
+    Err(Error::Invalid(format!(
+        "sweepr {version} (protocol {protocol}) cannot work with the coordinator, which is sweepr {VERSION} (protocol {PROTOCOL}); \
+         upgrade {older}"
+    )))
 }

@@ -3,7 +3,6 @@
 use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::job::JobState;
 use sweepr_spec::text::count;
-use sweepr_spec::wire::WorkerInfo;
 
 use super::queues::{can_run, has_task, serves};
 use super::{Scheduler, Shape, Worker, is_broken};
@@ -21,9 +20,15 @@ impl Scheduler {
             JobState::Queued => {
                 let obstacles: Option<Vec<String>> =
                     job.wants.iter().map(|want| self.obstacle(want.revision, &want.shape)).collect();
+                let slurm = if self.launching.offers.is_empty() { "" } else { ", or for a Slurm allocation" };
+                let room = if job.record.needs_whole_gpu {
+                    "a whole GPU, since it ran out of memory on a shared one"
+                } else {
+                    "room"
+                };
                 obstacles
                     .and_then(|mut obstacles| obstacles.pop())
-                    .or(Some("waits for a worker to have room".to_owned()))
+                    .or(Some(format!("waits for a worker to have {room}{slurm}")))
             }
             _ => None,
         }
@@ -38,11 +43,20 @@ impl Scheduler {
 
     fn obstacle(&self, revision: RevisionId, shape: &Shape) -> Option<String> {
         let able = self.workers_for(revision).filter(|worker| can_run(&worker.info, shape));
-        if let Some(trouble) = able.map(|worker| worker.trouble(Some(revision))).collect::<Option<Vec<_>>>()?.pop() {
+        let (offers, resources) = (&self.launching.offers, &shape.policy.resources);
+        let pools = offers.iter().filter(|offer| offer.capacity.place(resources).is_some());
+        let troubles =
+            able.map(|worker| worker.trouble(Some(revision))).chain(pools.map(|offer| offer.trouble.clone()));
+        if let Some(trouble) = troubles.collect::<Option<Vec<_>>>()?.pop() {
             return Some(trouble);
         }
         let workers = || self.workers_for(revision).map(|worker| &worker.info);
         Some(match &shape.task {
+            _ if !offers.is_empty() => {
+                let sizes: Vec<String> =
+                    offers.iter().map(|offer| format!("`{}` gives {}", offer.name, offer.capacity)).collect();
+                format!("no worker or pool fits {{{resources}}}; {}", sizes.join(", "))
+            }
             _ if workers().next().is_none() => "no worker is connected; start one with `sweepr worker`".to_owned(),
             Some((name, version)) if !workers().any(|worker| has_task(worker, shape)) => {
                 format!(
@@ -50,11 +64,8 @@ impl Scheduler {
                 )
             }
             _ => {
-                let most = |amount: fn(&WorkerInfo) -> usize| workers().map(amount).max().unwrap_or(0);
-                let (cpus, gpus) =
-                    (most(|worker| worker.capacity.cpus as usize), most(|worker| worker.capacity.gpus.len()));
-                let largest = format!("{} and {}", count(cpus, "CPU"), count(gpus, "GPU"));
-                format!("no worker fits {{{}}}; the largest has {largest}", shape.policy.resources)
+                let largest = workers().map(|worker| &worker.capacity).max_by_key(|has| (has.gpus.len(), has.cpus))?;
+                format!("no worker fits {{{resources}}}; the largest has {largest}")
             }
         })
     }

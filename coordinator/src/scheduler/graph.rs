@@ -9,12 +9,26 @@ impl Scheduler {
     /// A job that is already here keeps its own record, and a revision wants a job only once.
     pub fn want(&mut self, candidates: Vec<Candidate>) {
         let mut added = Vec::new();
-        for Candidate { job: id, record, inputs, want } in candidates {
+        for Candidate { job: id, record, inputs, mut want } in candidates {
             let job = self.jobs.entry(id).or_insert_with(|| {
+                let (all_inputs, queued_at) = (inputs.as_slice().into(), self.requests);
                 added.push((id, inputs));
                 let (wants, inputs, dependents) = (Vec::with_capacity(1), Default::default(), Default::default());
-                Job { record, wants, inputs, dependents, broken_inputs: 0, lease: None, was_forgiven: false }
+                Job {
+                    record,
+                    wants,
+                    all_inputs,
+                    queued_at,
+                    inputs,
+                    dependents,
+                    broken_inputs: 0,
+                    lease: None,
+                    was_forgiven: false,
+                }
             });
+            if job.record.needs_whole_gpu {
+                want.widen();
+            }
             if job.want_of(want.revision).is_none() {
                 if job.record.state == JobState::Queued {
                     self.queues.push(&want, id);
@@ -67,6 +81,7 @@ impl Scheduler {
     /// Gives failed jobs their `retries` anew. What was skipped for them follows.
     pub fn retry(&mut self, jobs: impl IntoIterator<Item = JobId>) {
         self.end_rests(super::Time::MAX);
+        self.launching.was_asked_again = true;
         for id in jobs {
             if let Some(job) = self.jobs.get_mut(&id).filter(|job| job.record.state == JobState::Failed) {
                 (job.record.failures, job.record.losses, job.record.error) = (0, 0, None);
@@ -120,6 +135,7 @@ impl Scheduler {
             job.wants.iter().for_each(|want| self.queues.remove(want));
         }
         if state == JobState::Queued {
+            job.queued_at = self.requests;
             job.wants.iter().for_each(|want| self.queues.push(want, id));
             self.effects.has_new_work = true;
         }

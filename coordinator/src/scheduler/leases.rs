@@ -6,7 +6,8 @@ use sweepr_spec::limits;
 use sweepr_spec::resources::Capacity;
 use sweepr_spec::wire::{LeaseRequest, Outcome, Report, WorkerInfo};
 
-use super::{Ending, Lease, Pace, Scheduler, Time, Worker};
+use super::queues::Turn;
+use super::{Ending, Lease, Pace, Scheduler, Time, Want, Worker};
 
 #[derive(Debug)]
 pub enum Verdict {
@@ -26,7 +27,11 @@ impl Scheduler {
         }
         let streaks =
             self.workers.get_mut(&info.id).map(|known| std::mem::take(&mut known.streaks)).unwrap_or_default();
+        self.requests += 1;
         let worker = Worker {
+            gpu_loads: request.gpu_loads.clone(),
+            free: Capacity::default(),
+            asked_at: self.requests,
             streaks,
             info: info.clone(),
             seen: now,
@@ -55,8 +60,10 @@ impl Scheduler {
     }
 
     fn assign(&mut self, worker: &WorkerInfo, mut free: Capacity, now: Time) {
-        while let Some(turn) = self.workers.get(&worker.id).and_then(|known| self.queues.next(known, &free)) {
+        while let Some(turn) = self.next_turn(worker.id, &free, now) {
             let Some(job) = self.jobs.get_mut(&turn.job) else { return };
+            job.all_inputs.iter().for_each(|input| self.holders.note(*input, worker.id));
+            self.launching.fruitful.extend(worker.allocation.clone().filter(|_| !self.launching.offers.is_empty()));
             job.record.attempts += 1;
             free.take(&turn.share);
             let lease = Lease {
@@ -76,6 +83,13 @@ impl Scheduler {
             self.effects.started.push((lease.clone(), turn.shape));
             self.open_lease(lease);
         }
+        self.workers.entry(worker.id).and_modify(|known| known.free = free);
+    }
+
+    fn next_turn(&self, worker: WorkerId, free: &Capacity, now: Time) -> Option<Turn> {
+        self.queues.next(self.workers.get(&worker)?, free, |revision, shape, queue| {
+            self.choose(worker, revision, shape, queue, now)
+        })
     }
 
     pub fn on_report(&mut self, id: LeaseId, report: &Report, now: Time) -> Verdict {
@@ -100,6 +114,8 @@ impl Scheduler {
             Outcome::Succeeded { .. } => Ending::Succeeded,
             Outcome::Failed { error } => Ending::Failed(error.clone()),
             Outcome::HandedBack => Ending::HandedBack,
+            Outcome::OutOfTime => Ending::OutOfTime,
+            Outcome::OutOfGpuMemory { error } => Ending::OutOfGpuMemory(error.clone()),
         });
         if let Some(ending) = ending {
             self.end_attempt(id, ending.clone());
@@ -129,18 +145,31 @@ impl Scheduler {
         let has_failed = match ending {
             Ending::Succeeded => {
                 record.error = None;
+                if !job.dependents.is_empty() {
+                    self.holders.note(lease.job, lease.worker);
+                }
                 return self.succeed(lease.job);
             }
-            Ending::Failed(error) => {
+            Ending::OutOfGpuMemory(_) if !record.needs_whole_gpu => {
+                record.needs_whole_gpu = true;
+                job.wants.iter_mut().for_each(Want::widen);
+                false
+            }
+            Ending::Failed(error) | Ending::OutOfGpuMemory(error) => {
                 (record.failures, record.error) = (record.failures + 1, Some(error));
                 record.failures > retries
             }
-            Ending::Lost => {
+            Ending::Lost | Ending::OutOfTime => {
                 record.losses += 1;
                 let is_fatal = record.losses >= limits::LOSSES_PER_JOB;
                 if is_fatal {
                     let times = format!("{} times in a row, the last time on {}", record.losses, lease.host);
-                    record.error = Some(format!("its worker was lost {times}; the job may be bringing workers down"));
+                    record.error = Some(match ending {
+                        Ending::Lost => format!("its worker was lost {times}; the job may be bringing workers down"),
+                        _ => format!(
+                            "it met a time limit without a checkpoint {times}; save one, or set `resources.time`"
+                        ),
+                    });
                 }
                 is_fatal
             }

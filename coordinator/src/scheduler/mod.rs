@@ -3,12 +3,14 @@
 //! The scheduler holds the jobs that some revision wants and that have no result. A revision that wants a job also
 //! wants that job's inputs, so every unfinished input of a job here is here too.
 
+mod demand;
 mod explain;
 mod graph;
 mod health;
 #[cfg(test)]
 mod invariants;
 mod leases;
+mod locality;
 mod queues;
 #[cfg(test)]
 mod simulation;
@@ -22,9 +24,10 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use sweepr_spec::ids::{JobId, LeaseId, RevisionId, WorkerId};
 use sweepr_spec::job::{JobState, Policy};
-use sweepr_spec::resources::Share;
-use sweepr_spec::wire::WorkerInfo;
+use sweepr_spec::resources::{Capacity, Gpus, Share, WHOLE_GPU};
+use sweepr_spec::wire::{GpuLoad, WorkerInfo};
 
+pub use demand::{Offer, Survey};
 pub use leases::Verdict;
 use queues::Queues;
 
@@ -38,6 +41,10 @@ pub struct Scheduler {
     leases: IndexMap<LeaseId, Lease>,
     workers: IndexMap<WorkerId, Worker>,
     effects: Effects,
+    holders: locality::Holders,
+    /// Counts lease requests, to tell who has asked since what.
+    requests: u64,
+    pub launching: demand::Launching,
 }
 
 /// What is stored of a job's progress.
@@ -48,6 +55,7 @@ pub struct JobRecord {
     pub failures: u32,
     pub losses: u32,
     pub error: Option<String>,
+    pub needs_whole_gpu: bool,
 }
 
 /// What a job asks of a worker, and how it is retried. Many jobs share one.
@@ -62,7 +70,6 @@ pub struct Shape {
 pub struct Candidate {
     pub job: JobId,
     pub record: JobRecord,
-    /// Those that have no result either.
     pub inputs: Vec<JobId>,
     pub want: Want,
 }
@@ -77,12 +84,16 @@ pub struct Want {
 struct Job {
     record: JobRecord,
     wants: Vec<Want>,
+    all_inputs: Box<[JobId]>,
+    /// Those that have no result either.
     inputs: BTreeSet<JobId>,
     dependents: BTreeSet<JobId>,
     /// How many of `inputs` failed or were skipped.
     broken_inputs: usize,
     lease: Option<LeaseId>,
     was_forgiven: bool,
+    /// The count of requests when it was queued.
+    queued_at: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -115,6 +126,10 @@ pub struct Worker {
     pub seen: Time,
     sequence: u64,
     pub takes_jobs: bool,
+    pub gpu_loads: Vec<GpuLoad>,
+    /// What its last request left free, and the count of requests then.
+    free: Capacity,
+    asked_at: u64,
     streaks: HashMap<RevisionId, health::Streak>,
 }
 
@@ -123,6 +138,8 @@ pub enum Ending {
     Succeeded,
     Failed(String),
     HandedBack,
+    OutOfTime,
+    OutOfGpuMemory(String),
     Lost,
     Cancelled,
 }
@@ -141,8 +158,8 @@ pub struct Effects {
 
 impl Scheduler {
     pub fn new(term: Duration) -> Self {
-        let (jobs, queues, leases, workers, effects) = Default::default();
-        Self { term, jobs, queues, leases, workers, effects }
+        let (jobs, queues, leases, workers, effects, holders, requests, launching) = Default::default();
+        Self { term, jobs, queues, leases, workers, effects, holders, requests, launching }
     }
 
     /// Takes up what was stored. Every lease gets a whole new term, since nobody could renew it meanwhile.
@@ -181,6 +198,15 @@ impl Scheduler {
         };
         let names: Vec<String> = lease.share.gpus.iter().map(name).collect();
         if names.is_empty() { "cpu".to_owned() } else { names.join(", ") }
+    }
+}
+
+impl Want {
+    /// Asks for a whole device instead of a share.
+    fn widen(&mut self) {
+        if matches!(self.shape.policy.resources.gpus, Gpus::Thousandths(1..WHOLE_GPU)) {
+            Arc::make_mut(&mut self.shape).policy.resources.gpus = Gpus::Thousandths(WHOLE_GPU);
+        }
     }
 }
 

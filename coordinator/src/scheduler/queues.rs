@@ -1,5 +1,6 @@
 //! The jobs that are ready, and whose turn it is.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -10,10 +11,13 @@ use sweepr_spec::wire::WorkerInfo;
 
 use super::{Shape, Want, Worker};
 
+/// Jobs by their position.
+pub type Queue = BTreeMap<i64, JobId>;
+
 /// One queue for each revision and shape, so that finding a job that fits never walks past those that do not.
 #[derive(Default)]
 pub struct Queues {
-    ready: BTreeMap<RevisionId, IndexMap<Arc<Shape>, BTreeMap<i64, JobId>>>,
+    ready: BTreeMap<RevisionId, IndexMap<Arc<Shape>, Queue>>,
     running: HashMap<RevisionId, usize>,
 }
 
@@ -55,24 +59,38 @@ impl Queues {
         self.ready.iter().flat_map(|(revision, shapes)| shapes.values().flatten().map(|(_, job)| (*revision, *job)))
     }
 
-    /// The revision with the fewest running jobs goes first, and within it the earliest position.
-    pub fn next(&self, worker: &Worker, free: &Capacity) -> Option<Turn> {
-        let is_open = |revision: RevisionId| serves(&worker.info, revision) && !worker.is_resting_from(revision);
+    /// How many jobs of each shape are ready, the highest priority first.
+    pub fn demand(&self) -> Vec<(RevisionId, Arc<Shape>, usize)> {
+        let of_revision = |(revision, shapes): (&RevisionId, &IndexMap<Arc<Shape>, Queue>)| {
+            shapes.iter().map(|(shape, queue)| (*revision, shape.clone(), queue.len())).collect::<Vec<_>>()
+        };
+        let mut demand: Vec<_> = self.ready.iter().flat_map(of_revision).collect();
+        demand.sort_by_key(|(_, shape, _)| Reverse(shape.policy.priority));
+        demand
+    }
+
+    /// The highest priority goes first, then the revision with the fewest running jobs, then the earliest position.
+    /// `choose` takes a job from near the head of a queue, or leaves that queue to others.
+    pub fn next(
+        &self,
+        worker: &Worker,
+        free: &Capacity,
+        choose: impl Fn(RevisionId, &Shape, &Queue) -> Option<JobId>,
+    ) -> Option<Turn> {
         let mut heads = Vec::new();
-        for (revision, shapes) in self.ready.iter().filter(|(revision, _)| is_open(**revision)) {
+        for (revision, shapes) in self.ready.iter().filter(|(revision, _)| worker.is_open_to(**revision)) {
             let running = self.running.get(revision).copied().unwrap_or(0);
             for (shape, queue) in shapes.iter().filter(|(shape, _)| can_run(&worker.info, shape)) {
-                heads.extend(
-                    queue.first_key_value().map(|(position, job)| ((running, *revision, *position), *job, shape)),
-                );
+                heads.push(((Reverse(shape.policy.priority), running, *revision, queue.keys().next()), queue, shape));
             }
         }
         heads.sort_by_key(|(turn, ..)| *turn);
 
         let mut free = free.clone();
-        for ((_, revision, _), job, shape) in heads {
+        for ((_, _, revision, _), queue, shape) in heads {
             let wanted = &shape.policy.resources;
             if let Some(share) = free.place(wanted) {
+                let Some(job) = choose(revision, shape, queue) else { continue };
                 return Some(Turn { job, revision, shape: shape.clone(), share });
             }
             // Later jobs may pass this one only on what it will not need, or small jobs would starve a large one.
@@ -82,6 +100,12 @@ impl Queues {
             }
         }
         None
+    }
+}
+
+impl Worker {
+    pub(super) fn is_open_to(&self, revision: RevisionId) -> bool {
+        self.takes_jobs && serves(&self.info, revision) && !self.is_resting_from(revision)
     }
 }
 

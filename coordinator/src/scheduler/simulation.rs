@@ -116,6 +116,7 @@ impl World {
         node.sequence += 1;
         let held = node.held.keys().copied().collect();
         self.in_flight.push(Message::Ask(LeaseRequest {
+            gpu_loads: Vec::new(),
             worker: node.info.clone(),
             sequence: node.sequence,
             held,

@@ -4,7 +4,7 @@ use std::time::Duration;
 use sweepr_spec::ids::{Digest, JobId, RevisionId, WorkerId};
 use sweepr_spec::job::{JobState, Policy};
 use sweepr_spec::limits;
-use sweepr_spec::resources::{Capacity, Resources};
+use sweepr_spec::resources::{Capacity, Gpu, Resources};
 use sweepr_spec::wire::{LeaseRequest, Outcome, Report, WorkerInfo};
 
 use super::*;
@@ -19,7 +19,14 @@ pub fn candidate(revision: i64, number: usize, inputs: &[usize], cpus: u32, retr
     let policy = Policy { resources: Resources { cpus, ..Resources::default() }, retries, ..Policy::default() };
     Candidate {
         job: job(number),
-        record: JobRecord { state: JobState::Cancelled, attempts: 0, failures: 0, losses: 0, error: None },
+        record: JobRecord {
+            state: JobState::Cancelled,
+            attempts: 0,
+            failures: 0,
+            losses: 0,
+            error: None,
+            needs_whole_gpu: false,
+        },
         inputs: inputs.iter().map(|input| job(*input)).collect(),
         want: Want {
             revision: RevisionId(revision),
@@ -38,6 +45,7 @@ pub fn worker(cpus: u32) -> WorkerInfo {
         tasks: [].into(),
         only_revision: None,
         replaces: None,
+        allocation: None,
     }
 }
 
@@ -58,10 +66,17 @@ impl Bench {
 
     fn ask(&mut self) -> Vec<JobId> {
         let mut free = self.worker.capacity.clone();
-        self.scheduler.leases().for_each(|lease| free.take(&lease.share));
+        let own = || self.scheduler.leases().filter(|lease| lease.worker == self.worker.id);
+        own().for_each(|lease| free.take(&lease.share));
         self.sequence += 1;
-        let held = self.scheduler.leases().map(|lease| lease.id).collect();
-        let request = LeaseRequest { worker: self.worker.clone(), sequence: self.sequence, held, free: Some(free) };
+        let held = own().map(|lease| lease.id).collect();
+        let request = LeaseRequest {
+            worker: self.worker.clone(),
+            sequence: self.sequence,
+            held,
+            free: Some(free),
+            gpu_loads: Vec::new(),
+        };
         self.scheduler.on_lease_request(&request, self.now);
         self.scheduler.check_invariants();
         self.scheduler.take_effects().started.iter().map(|(lease, _)| lease.job).collect()
@@ -182,4 +197,87 @@ fn a_rest_after_many_quick_failures_ends_by_itself() {
     bench.ask();
     bench.scheduler.on_tick(bench.now);
     assert_eq!(bench.ask(), [job(health::FAILURES_BEFORE_REST)]);
+}
+
+fn with_policy(mut candidate: Candidate, change: impl FnOnce(&mut Policy)) -> Candidate {
+    change(&mut Arc::make_mut(&mut candidate.want.shape).policy);
+    candidate
+}
+
+#[test]
+fn a_higher_priority_goes_first_and_equal_ones_share() {
+    let sweep = |revision: i64, priority: i32| {
+        (0..2).map(move |index| {
+            with_policy(candidate(revision, 10 * revision as usize + index, &[], 1, 0), |policy| {
+                policy.priority = priority
+            })
+        })
+    };
+    let mut bench = Bench::new(8, sweep(1, 0).chain(sweep(2, -1)).chain(sweep(3, 5)).chain(sweep(4, 0)));
+    assert_eq!(bench.ask(), [30, 31, 10, 40, 11, 41, 20, 21].map(job));
+}
+
+#[test]
+fn a_job_that_runs_out_of_memory_on_a_shared_gpu_gets_it_alone_once_and_for_free() {
+    let half =
+        |number| with_policy(candidate(1, number, &[], 1, 0), |policy| policy.resources.gpus = Gpus::Thousandths(500));
+    let mut bench = Bench::new(4, (0..3).map(half));
+    bench.worker.capacity.gpus = vec![Gpu { id: "0".into(), model: None, thousandths: WHOLE_GPU }];
+    let out_of_memory = || Outcome::OutOfGpuMemory { error: "no memory".into() };
+    assert_eq!(bench.ask(), [0, 1].map(job));
+    bench.end(0, out_of_memory());
+    assert_eq!(bench.ask(), []);
+    bench.end(1, success());
+    assert_eq!(bench.ask(), [job(0)]);
+    bench.end(0, out_of_memory());
+    assert_eq!((bench.state(0), bench.ask()), (JobState::Failed, vec![job(2)]));
+}
+
+#[test]
+fn a_job_starts_only_in_the_time_left_and_does_not_hold_shorter_ones_up() {
+    let lasting = |number, seconds| {
+        with_policy(candidate(1, number, &[], 1, 0), |policy| policy.resources.time_seconds = Some(seconds))
+    };
+    let mut bench = Bench::new(1, [lasting(0, 100), lasting(1, 10)]);
+    bench.worker.capacity.seconds_left = Some(60);
+    assert_eq!(bench.ask(), [job(1)]);
+    assert!(
+        bench.scheduler.explain(job(0)).unwrap().contains("time: 1m 40s}; the largest has 1 CPU and 0 GPUs for 1m 00s")
+    );
+}
+
+#[test]
+fn a_job_that_meets_every_time_limit_without_a_checkpoint_fails_in_the_end() {
+    let mut bench = Bench::new(1, [candidate(1, 0, &[], 1, 0)]);
+    for _ in 0..limits::LOSSES_PER_JOB {
+        assert_eq!(bench.ask(), [job(0)]);
+        bench.end(0, Outcome::OutOfTime);
+    }
+    assert!(bench.scheduler.jobs[&job(0)].record.error.as_ref().unwrap().contains("time limit without a checkpoint"));
+    assert_eq!(bench.state(0), JobState::Failed);
+}
+
+#[test]
+fn a_job_goes_to_the_worker_that_has_its_input_unless_that_one_is_busy_or_silent() {
+    let jobs = [(0, &[][..]), (1, &[]), (2, &[0]), (3, &[1]), (4, &[0]), (5, &[2]), (6, &[5])];
+    let mut bench = Bench::new(1, jobs.map(|(number, inputs)| candidate(1, number, inputs, 1, 0)));
+    let [first, second] = [worker(1), worker(1)];
+    let ask = |bench: &mut Bench, worker: &WorkerInfo| {
+        bench.worker = worker.clone();
+        bench.ask()
+    };
+    assert_eq!([ask(&mut bench, &first), ask(&mut bench, &second)], [[job(0)], [job(1)]]);
+    [0, 1].into_iter().for_each(|number| bench.end(number, success()));
+    assert_eq!([ask(&mut bench, &second), ask(&mut bench, &first)], [[job(3)], [job(2)]]);
+    bench.end(3, success());
+    assert_eq!(ask(&mut bench, &second), [job(4)], "the holder is busy");
+
+    [4, 2].into_iter().for_each(|number| bench.end(number, success()));
+    assert_eq!(ask(&mut bench, &first), [job(5)]);
+    // As a worker does, it asks with its room free while it still uploads.
+    bench.scheduler.workers[&first.id].free = first.capacity.clone();
+    bench.end(5, success());
+    assert_eq!(ask(&mut bench, &second), [], "the holder is about to ask");
+    bench.now += Duration::from_secs(7);
+    assert_eq!(ask(&mut bench, &second), [job(6)], "the holder is silent");
 }

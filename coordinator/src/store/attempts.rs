@@ -35,6 +35,8 @@ pub async fn end(db: &mut Db, lease: LeaseId, ending: &Ending) -> Result<()> {
         Ending::Succeeded => ("succeeded", None),
         Ending::Failed(error) => ("failed", Some(error)),
         Ending::HandedBack => ("handed_back", None),
+        Ending::OutOfTime => ("out_of_time", None),
+        Ending::OutOfGpuMemory(error) => ("out_of_memory", Some(error)),
         Ending::Lost => ("lost", None),
         Ending::Cancelled => ("cancelled", None),
     };

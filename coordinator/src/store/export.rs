@@ -10,23 +10,24 @@ use sweepr_spec::{Params, Value};
 use tokio::sync::mpsc;
 
 use super::{Db, from_json, reader_options, user_sql};
+use crate::Home;
 use crate::error::{Error, Result};
 
 const CHUNK_BYTES: usize = 64 << 10;
 const NESTED: [&str; 2] = ["params", "labels"];
 
-pub async fn copy(database: &Path, to: &Path) -> Result<()> {
-    let mut db = reader_options(database).connect().await?;
+pub async fn copy(home: &Home, to: &Path) -> Result<()> {
+    let mut db = reader_options(home).connect().await?;
     sqlx::query("VACUUM INTO ?").bind(to.to_string_lossy().into_owned()).execute(&mut db).await?;
     Ok(db.close().await?)
 }
 
 pub async fn rows(
-    database: &Path,
+    home: &Home,
     sweep: String,
     query: ExportQuery,
 ) -> Result<impl Stream<Item = Result<String>> + use<>> {
-    let mut db = reader_options(database).connect().await?;
+    let mut db = reader_options(home).connect().await?;
     let (chunks, mut receiver) = mpsc::channel(4);
     tokio::spawn(async move {
         // An error breaks the response off, so that a part cannot be taken for the whole.

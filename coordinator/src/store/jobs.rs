@@ -76,6 +76,7 @@ struct CandidateRow {
     failures: u32,
     losses: u32,
     error: Option<String>,
+    needs_whole_gpu: bool,
     inputs: Option<String>,
 }
 
@@ -83,9 +84,8 @@ struct CandidateRow {
 pub async fn candidates(db: &mut Db, revision: Option<RevisionId>) -> Result<Vec<Candidate>> {
     let query = sqlx::query_as(
         "SELECT membership.revision, position, membership.job, policy, task, task_version, job.state, job.attempts,
-             failures, losses, error,
-             (SELECT group_concat(input) FROM dependency
-              WHERE job = membership.job AND input NOT IN (SELECT job FROM result)) AS inputs
+             failures, losses, error, needs_whole_gpu,
+             (SELECT group_concat(input) FROM dependency WHERE job = membership.job) AS inputs
          FROM membership
          CROSS JOIN job ON job.id = membership.job
          CROSS JOIN specification ON specification.job = membership.job
@@ -97,7 +97,7 @@ pub async fn candidates(db: &mut Db, revision: Option<RevisionId>) -> Result<Vec
     let mut rows = query.bind(revision.map(|revision| revision.0)).fetch(db);
     let (mut candidates, mut shapes) = (Vec::new(), HashMap::new());
     while let Some(row) = rows.try_next().await? {
-        let CandidateRow { attempts, failures, losses, error, .. } = row;
+        let CandidateRow { attempts, failures, losses, error, needs_whole_gpu, .. } = row;
         let shape = match shapes.entry((row.policy, row.task.zip(row.task_version))) {
             std::collections::hash_map::Entry::Occupied(known) => Arc::clone(known.get()),
             std::collections::hash_map::Entry::Vacant(new) => {
@@ -108,7 +108,7 @@ pub async fn candidates(db: &mut Db, revision: Option<RevisionId>) -> Result<Vec
         let inputs = row.inputs.iter().flat_map(|inputs| inputs.split(',')).map(str::parse);
         candidates.push(Candidate {
             job: row.job.parse()?,
-            record: JobRecord { state: row.state.parse()?, attempts, failures, losses, error },
+            record: JobRecord { state: row.state.parse()?, attempts, failures, losses, error, needs_whole_gpu },
             inputs: inputs.collect::<std::result::Result<_, _>>()?,
             want: Want { revision: RevisionId(row.revision), position: row.position, shape },
         });
@@ -118,11 +118,13 @@ pub async fn candidates(db: &mut Db, revision: Option<RevisionId>) -> Result<Vec
 
 pub async fn update(db: &mut Db, records: &IndexMap<JobId, JobRecord>) -> Result<()> {
     let sql = "UPDATE job SET state = new.value->>1, attempts = new.value->>2, failures = new.value->>3,
-                   losses = new.value->>4, error = new.value->>5,
+                   losses = new.value->>4, error = new.value->>5, needs_whole_gpu = new.value->>6,
                    checkpoint = iif(new.value->>1 = 'succeeded', NULL, checkpoint)
                FROM json_each(?) AS new WHERE job.id = new.value->>0";
-    let rows: Vec<_> =
-        records.iter().map(|(id, job)| (id, job.state, job.attempts, job.failures, job.losses, &job.error)).collect();
+    let rows: Vec<_> = records
+        .iter()
+        .map(|(id, job)| (id, job.state, job.attempts, job.failures, job.losses, &job.error, job.needs_whole_gpu))
+        .collect();
     for_rows(db, sql, rows).await
 }
 

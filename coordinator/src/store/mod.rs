@@ -11,7 +11,6 @@ pub mod results;
 pub mod revisions;
 pub mod user_sql;
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -20,30 +19,34 @@ use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, SqlitePool};
 
+use crate::Home;
 use crate::error::Result;
 
 pub type Db = sqlx::SqliteConnection;
 
 static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
 
-fn options(path: &Path) -> SqliteConnectOptions {
-    SqliteConnectOptions::new().filename(path).busy_timeout(Duration::from_secs(30)).disable_statement_logging()
+fn options(home: &Home) -> SqliteConnectOptions {
+    let options = SqliteConnectOptions::new().filename(home.database()).busy_timeout(Duration::from_secs(30));
+    // This keeps the log's index in the process's own memory, and every other process out.
+    if home.is_shared() { options.vfs("unix-excl") } else { options }.disable_statement_logging()
 }
 
-pub fn reader_options(path: &Path) -> SqliteConnectOptions {
-    options(path).read_only(true).row_buffer_size(2000)
+pub fn reader_options(home: &Home) -> SqliteConnectOptions {
+    options(home).read_only(true).row_buffer_size(2000)
 }
 
-pub fn readers(path: &Path) -> SqlitePool {
-    SqlitePoolOptions::new().max_connections(8).test_before_acquire(false).connect_lazy_with(reader_options(path))
+pub fn readers(home: &Home) -> SqlitePool {
+    SqlitePoolOptions::new().max_connections(8).test_before_acquire(false).connect_lazy_with(reader_options(home))
 }
 
-pub async fn open_writer(path: &Path) -> anyhow::Result<Db> {
+pub async fn open_writer(home: &Home) -> anyhow::Result<Db> {
+    let path = home.database();
     if path.exists() {
-        is_current(path).await?;
+        is_current(home).await?;
     }
     let open = async {
-        let options = options(path).create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
+        let options = options(home).create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
         let options = options.synchronous(SqliteSynchronous::Full).pragma("cache_size", "-32000").row_buffer_size(2000);
         let mut db = options.pragma("journal_size_limit", "67108864").connect().await?;
         MIGRATOR.run_direct(None, &mut db, false).await?;
@@ -53,9 +56,11 @@ pub async fn open_writer(path: &Path) -> anyhow::Result<Db> {
 }
 
 /// Whether the database needs no migration. One from a newer sweepr is refused before anything is written.
-pub async fn is_current(path: &Path) -> anyhow::Result<bool> {
+pub async fn is_current(home: &Home) -> anyhow::Result<bool> {
+    let path = home.database();
     let read = async {
-        let mut db = reader_options(path).connect().await?;
+        // A connection that only reads cannot take the exclusive lock, and would map the log's index from a file.
+        let mut db = options(home).read_only(!home.is_shared()).connect().await?;
         let tables: Vec<String> = sqlx::query_scalar("SELECT name FROM sqlite_master").fetch_all(&mut db).await?;
         let version = match tables.iter().any(|name| name == "_sqlx_migrations") {
             true => {

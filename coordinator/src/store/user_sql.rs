@@ -1,7 +1,6 @@
 //! Users' queries. A read-only connection would still let them attach files, copy the database or never end.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,16 +13,17 @@ use sweepr_spec::wire::Rows;
 use sweepr_spec::{Value, limits};
 
 use super::Db;
+use crate::Home;
 use crate::error::{Error, Result};
 
 const VALUE_BYTES: c_int = 16 << 20;
 
 /// With `first`, the query ends after that many rows.
-pub async fn run(database: &Path, query: &str, time_limit: Duration, first: Option<usize>) -> Result<Rows> {
+pub async fn run(home: &Home, query: &str, time_limit: Duration, first: Option<usize>) -> Result<Rows> {
     if query.contains('\0') {
         return Err(Error::Invalid("the query holds a NUL character".to_owned()));
     }
-    let mut db = super::reader_options(database).row_buffer_size(64).connect().await?;
+    let mut db = super::reader_options(home).row_buffer_size(64).connect().await?;
     // When the client hangs up, this future is dropped with the marker, and the query stops.
     let is_awaited = Arc::new(());
     let (marker, deadline) = (Arc::downgrade(&is_awaited), Instant::now() + time_limit);

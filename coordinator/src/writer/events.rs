@@ -42,6 +42,7 @@ impl State {
                 reply!(reply, async { garbage::collect(self.transaction().await?, &request).await })
             }
             Event::RefreshStatistics(reply) => reply!(reply, self.refresh_statistics()),
+            Event::Survey(offers, reply) => _ = reply.send(self.scheduler.survey(offers)),
             Event::Inspect(look) => look(&self.scheduler, self.now),
             Event::Stop => {}
         }

@@ -12,7 +12,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
 use crate::error::{Error, Result};
-use crate::scheduler::{Scheduler, Time};
+use crate::home::Tenure;
+use crate::scheduler::{Offer, Scheduler, Survey, Time};
 use crate::store::{self, Db};
 use crate::submission::Resolved;
 
@@ -33,6 +34,7 @@ pub enum Event {
     Retry(RevisionId, Vec<JobId>, Reply<usize>),
     Collect(Collection, Reply<(Collected, Vec<store::garbage::Kept>)>),
     RefreshStatistics(Reply<()>),
+    Survey(Vec<Offer>, Reply<Survey>),
     Inspect(Inspection),
     Stop,
 }
@@ -61,6 +63,7 @@ pub struct Writer {
 
 struct State {
     db: Db,
+    tenure: Option<Arc<Tenure>>,
     scheduler: Scheduler,
     /// Set when the scheduler got ahead of the database.
     must_reload: bool,
@@ -73,15 +76,24 @@ struct State {
 }
 
 impl Writer {
-    pub async fn start(mut db: Db, term: Duration) -> Result<(Self, JoinHandle<()>)> {
+    pub async fn start(mut db: Db, term: Duration, tenure: Option<Arc<Tenure>>) -> Result<(Self, JoinHandle<()>)> {
         let scheduler = load(&mut db, term, Time::ZERO).await?;
         // Workers remember an epoch across a restart, so epochs must not start over.
         let changed = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64);
         let epochs = Epochs { changed, queued: changed, revoked: changed };
         let (has_stale_statistics, next_refresh) = (true, Instant::now());
         let (must_reload, in_transaction, now) = (false, false, Time::ZERO);
-        let state =
-            State { db, scheduler, must_reload, in_transaction, now, epochs, has_stale_statistics, next_refresh };
+        let state = State {
+            db,
+            tenure,
+            scheduler,
+            must_reload,
+            in_transaction,
+            now,
+            epochs,
+            has_stale_statistics,
+            next_refresh,
+        };
 
         let (events, inbox) = mpsc::channel(4096);
         let (publisher, epochs) = watch::channel(epochs);
@@ -159,6 +171,7 @@ impl State {
                 }
             }
         }
+        self.confirm_tenure();
         if let Err(error) = self.db.close().await {
             tracing::warn!("cannot close the database: {error}");
         }
@@ -166,7 +179,9 @@ impl State {
 
     async fn commit(&mut self, events: &mut Vec<Event>, answers: &mut Vec<Answer>, is_last: bool) -> Result<()> {
         if self.must_reload {
-            self.scheduler = load(&mut self.db, self.scheduler.term(), self.now).await?;
+            let stored = load(&mut self.db, self.scheduler.term(), self.now).await?;
+            let former = std::mem::replace(&mut self.scheduler, stored);
+            self.scheduler.launching = former.launching;
             self.must_reload = false;
         }
         events.reverse();
@@ -179,14 +194,20 @@ impl State {
             self.refresh_statistics().await?;
         }
         if std::mem::take(&mut self.in_transaction) {
+            self.confirm_tenure();
             sqlx::query("COMMIT").execute(&mut self.db).await?;
         }
         Ok(())
     }
 
+    fn confirm_tenure(&self) {
+        self.tenure.iter().for_each(|tenure| tenure.confirm());
+    }
+
     /// Heartbeats change nothing, so a transaction begins only when something has to be written.
     async fn transaction(&mut self) -> Result<&mut Db> {
         if !self.in_transaction {
+            self.confirm_tenure();
             sqlx::query("BEGIN IMMEDIATE").execute(&mut self.db).await?;
             self.in_transaction = true;
             self.epochs.changed += 1;

@@ -75,11 +75,21 @@ impl Place {
     pub(super) fn keys(self) -> Vec<&'static str> {
         let common = ["command", "seeds", "params", "grid", "zip", "random", "cases", "exclude", "where"];
         let own: &[&str] = match self {
-            Self::Top => {
-                &["name", "description", "stages", "tables", "figures", "task", "tags", "code", "data", "patterns"]
-            }
-            Self::Stage => &["needs", "each", "task", "tags", "code", "data", "patterns"],
-            // `task` and `data` are common names for parameters, so a case leaves them free.
+            Self::Top => &[
+                "name",
+                "description",
+                "stages",
+                "tables",
+                "figures",
+                "task",
+                "tags",
+                "code",
+                "data",
+                "patterns",
+                "priority",
+            ],
+            Self::Stage => &["needs", "each", "task", "tags", "code", "data", "patterns", "priority"],
+            // `task`, `data` and `priority` are common names for parameters, so a case leaves them free.
             Self::Case => &["needs"],
         };
         [&common[..], &["env", "resources", "retries", "timeout"], own].concat()

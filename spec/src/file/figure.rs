@@ -32,7 +32,7 @@ pub enum Scale {
 }
 
 impl FigureSpec {
-    const KEYS: &[&str] = &[
+    pub(super) const KEYS: &[&str] = &[
         "kind",
         "caption",
         "stage",

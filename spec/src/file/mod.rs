@@ -4,12 +4,14 @@ mod block;
 mod command;
 mod figure;
 mod random;
+mod schema;
 mod settings;
 mod table;
 
 pub use block::{Axis, Block, Need, Run, Seeds, Setting};
 pub use command::Command;
 pub use figure::{FigureKind, FigureSpec, Scale};
+pub use schema::json_schema;
 pub use settings::Settings;
 pub use table::{BestOf, Better, Bold, Compare, Dimension, Metric, Spread, TableSpec};
 

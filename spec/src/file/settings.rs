@@ -17,6 +17,7 @@ pub struct Settings {
     pub env: Vec<(String, Template)>,
     retries: Option<u32>,
     timeout: Option<Duration>,
+    priority: Option<i32>,
     cpus: Option<u32>,
     gpus: Option<Gpus>,
     memory_bytes: Option<u64>,
@@ -25,6 +26,8 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub(super) const RESOURCES: [&str; 5] = ["cpus", "gpus", "memory", "gpu_type", "time"];
+
     pub(crate) fn read_entry(&mut self, entry: &Node) -> Result<()> {
         let paths = || entry.items().iter().map(Template::read).collect::<Result<_>>().map(Some);
         match entry.key.as_str() {
@@ -34,6 +37,7 @@ impl Settings {
             "env" => self.env = entry.entries()?.iter().map(read_variable).collect::<Result<_>>()?,
             "retries" => self.retries = Some(entry.integer(0..=1000)?),
             "timeout" => self.timeout = Some(entry.duration()?),
+            "priority" => self.priority = Some(entry.integer(-1000..=1000)?),
             "resources" => entry.entries()?.iter().try_for_each(|resource| self.read_resource(resource))?,
             _ => return Err(entry.unknown_key(&[])),
         }
@@ -44,10 +48,10 @@ impl Settings {
         match entry.key.as_str() {
             "cpus" => self.cpus = Some(entry.integer(1..=4096)?),
             "gpus" => self.gpus = Some(read_gpus(entry)?),
-            "memory" => self.memory_bytes = Some(read_memory(entry)?),
+            "memory" => self.memory_bytes = Some(entry.bytes()?),
             "gpu_type" => self.gpu_type = Some(entry.text()?),
             "time" => self.time = Some(entry.duration()?),
-            _ => return Err(entry.unknown_key(&["cpus", "gpus", "memory", "gpu_type", "time"])),
+            _ => return Err(entry.unknown_key(&Self::RESOURCES)),
         }
         Ok(())
     }
@@ -55,6 +59,7 @@ impl Settings {
     /// Overrides what a farther block has set.
     pub fn apply_to(&self, policy: &mut Policy) {
         policy.retries = self.retries.unwrap_or(policy.retries);
+        policy.priority = self.priority.unwrap_or(policy.priority);
         policy.timeout_ms = self.timeout.map(|timeout| timeout.as_millis() as u64).or(policy.timeout_ms);
         let resources = &mut policy.resources;
         resources.cpus = self.cpus.unwrap_or(resources.cpus);
@@ -97,12 +102,4 @@ fn read_gpus(entry: &Node) -> Result<Gpus> {
             .map(|gpus| Gpus::Thousandths((gpus * f64::from(WHOLE_GPU) + 1e-6) as u32)),
     }
     .ok_or_else(|| entry.expected("`auto`, a whole number, or a share of one GPU such as 0.25"))
-}
-
-fn read_memory(entry: &Node) -> Result<u64> {
-    let text = entry.value().as_str().unwrap_or_default().trim().to_owned();
-    // As in Slurm, a bare G is a GiB.
-    let text = if text.ends_with(['K', 'M', 'G', 'T', 'k', 'm', 'g', 't']) { text + "iB" } else { text };
-    let size = text.parse::<bytesize::ByteSize>().ok().filter(|_| text.ends_with(char::is_alphabetic));
-    size.map(|size| size.0).ok_or_else(|| entry.expected("a size with its unit, such as 16G"))
 }

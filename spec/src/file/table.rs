@@ -111,7 +111,7 @@ pub enum Spread {
 }
 
 impl TableSpec {
-    const KEYS: &[&str] = &[
+    pub(super) const KEYS: &[&str] = &[
         "caption",
         "stage",
         "where",

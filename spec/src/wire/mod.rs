@@ -9,6 +9,13 @@ pub use sweeps::*;
 pub use workers::*;
 
 pub const API_PREFIX: &str = "/api/v1";
+/// sweepr's own clients send their protocol in this header, and their version after a space. Others need not.
+pub const PROTOCOL_HEADER: &str = "sweepr-protocol";
+/// Raised whenever a worker comes to send or expect something that an older coordinator would misread.
+pub const PROTOCOL: u32 = 1;
+/// The oldest that a coordinator still understands.
+pub const OLDEST_PROTOCOL: u32 = 1;
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The body of every response that is not a success.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]

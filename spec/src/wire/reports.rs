@@ -134,6 +134,43 @@ pub struct WorkerView {
     /// Why it is being kept from some jobs.
     pub trouble: Option<String>,
     pub jobs: Vec<HeldJob>,
+    pub gpu_loads: Vec<super::GpuLoad>,
+}
+
+/// Empty if the coordinator has no cluster file.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterView {
+    pub pools: Vec<PoolView>,
+    /// The current ones and the latest that have ended, the newest first.
+    pub allocations: Vec<AllocationView>,
+    /// Why Slurm could not be asked.
+    pub trouble: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PoolView {
+    pub name: String,
+    /// Of one allocation.
+    pub capacity: crate::resources::Capacity,
+    pub allocations: usize,
+    pub max_allocations: usize,
+    /// Why no more are being submitted.
+    pub paused: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct AllocationView {
+    /// Slurm's job id.
+    pub id: String,
+    pub pool: String,
+    /// Slurm's word for it in lower case, such as pending, running or timeout.
+    pub state: String,
+    pub has_ended: bool,
+    pub node: String,
+    /// As Slurm writes it.
+    pub time_left: String,
+    /// Why it waits, or why it came to nothing.
+    pub note: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

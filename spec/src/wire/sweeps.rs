@@ -99,6 +99,9 @@ pub struct SweepStatus {
     pub blocked: Option<String>,
     /// How many connected workers would take this sweep's jobs.
     pub workers: usize,
+    /// Slurm allocations, for any sweep, that have not started yet.
+    #[serde(default)]
+    pub pending_allocations: usize,
     pub tables: Vec<String>,
     pub figures: Vec<String>,
 }
@@ -212,12 +215,14 @@ pub struct Changed {
 /// What the coordinator's home folder says about the process that holds it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Address {
-    /// For commands that share the home folder. It is plain HTTP on loopback if the other is TLS.
+    /// For commands on the same host. It is plain HTTP on loopback if the other is TLS.
     pub url: String,
     /// For people and remote workers.
     pub public_url: String,
     pub token: String,
     pub pid: u32,
+    #[serde(default)]
+    pub host: String,
 }
 
 impl Address {

@@ -26,6 +26,9 @@ pub struct WorkerInfo {
     /// The worker that used this one's folder before. It has ended, and so have its jobs.
     #[serde(default)]
     pub replaces: Option<WorkerId>,
+    /// The id of the Slurm job that it runs in.
+    #[serde(default)]
+    pub allocation: Option<String>,
 }
 
 /// Asks for work, and renews the leases held.
@@ -37,6 +40,17 @@ pub struct LeaseRequest {
     pub held: Vec<LeaseId>,
     /// `None` if it takes no more jobs.
     pub free: Option<Capacity>,
+    #[serde(default)]
+    pub gpu_loads: Vec<GpuLoad>,
+}
+
+/// What the driver says of a whole device, other users' processes included.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GpuLoad {
+    pub id: String,
+    pub busy_percent: u32,
+    pub used_bytes: u64,
+    pub total_bytes: u64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -117,4 +131,10 @@ pub enum Outcome {
     },
     /// The worker is stopping. The job is queued again at no cost in retries.
     HandedBack,
+    /// The worker has reached its time limit. The job is queued again at no cost in retries.
+    OutOfTime,
+    /// On a device that it shared. The job is queued again for a whole one, at no cost in retries.
+    OutOfGpuMemory {
+        error: String,
+    },
 }

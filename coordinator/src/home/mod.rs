@@ -1,12 +1,19 @@
 //! The home folder: its lock, its token, and the address of whoever holds it.
 
+mod tenure;
+
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use sweepr_spec::wire::Address;
 
+pub use self::tenure::{Tenure, host};
+
+/// Set to 1 for a network file system that is not recognised, such as one behind FUSE.
+const SHARED_VARIABLE: &str = "SWEEPR_SHARED_HOME";
 /// By the number that `statfs` gives.
 const NETWORK_FILE_SYSTEMS: [(u32, &str); 9] = [
     (0x6969, "NFS"),
@@ -27,6 +34,7 @@ pub struct Home(PathBuf);
 #[derive(Debug)]
 pub struct HomeLock {
     home: Home,
+    pub(crate) tenure: Option<Arc<Tenure>>,
     _file: File,
 }
 
@@ -57,46 +65,58 @@ impl Home {
 
     /// `None` if another process holds it.
     pub fn try_lock(&self) -> Result<Option<HomeLock>> {
-        self.refuse_network_disk()?;
         let lock = || {
             let is_new = !self.0.exists();
             fs::create_dir_all(&self.0)?;
             if is_new {
                 fs::write(self.0.join(".gitignore"), "*\n")?;
             }
-            let file = File::options().create(true).append(true).open(self.0.join("lock"))?;
-            match file.try_lock() {
-                Ok(()) => Ok(Some(file)),
-                Err(TryLockError::WouldBlock) => Ok(None),
-                Err(TryLockError::Error(error)) => Err(error),
-            }
+            let (file, is_shared) =
+                (File::options().create(true).append(true).open(self.0.join("lock"))?, self.is_shared());
+            let is_alone_on_host = match file.try_lock() {
+                Ok(()) => true,
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                // Some network file systems have no locks at all.
+                Err(TryLockError::Error(_)) if is_shared => false,
+                Err(TryLockError::Error(error)) => return Err(error),
+            };
+            let tenure = is_shared.then(|| Tenure::claim(&self.tenures(), is_alone_on_host)).transpose()?;
+            Ok((!matches!(tenure, Some(None))).then(|| HomeLock {
+                home: self.clone(),
+                tenure: tenure.flatten(),
+                _file: file,
+            }))
         };
-        let file = lock().with_context(|| format!("cannot lock the home folder {}", self.0.display()))?;
-        let lock = file.map(|file| HomeLock { home: self.clone(), _file: file });
+        let lock = lock().with_context(|| format!("cannot lock the home folder {}", self.0.display()))?;
         lock.iter().for_each(HomeLock::remove_address);
         Ok(lock)
     }
 
-    /// SQLite's write-ahead log needs memory that all its users share, which a network file system cannot give.
-    pub fn refuse_network_disk(&self) -> Result<()> {
-        match self.0.ancestors().find_map(|folder| rustix::fs::statfs(folder).ok()) {
-            Some(disk) => self.check_file_system(disk.f_type as u32),
-            None => Ok(()),
-        }
+    fn tenures(&self) -> PathBuf {
+        self.0.join("owner")
     }
 
-    fn check_file_system(&self, magic: u32) -> Result<()> {
-        let Some((_, name)) = NETWORK_FILE_SYSTEMS.iter().find(|(known, _)| *known == magic) else { return Ok(()) };
-        bail!(
-            "the home folder {} is on {name}, where the database could be corrupted. Set SWEEPR_HOME to a folder on a local \
-             disk, and reach it from other machines with SWEEPR_URL. The sweep's own files may stay where they are",
-            self.0.display()
-        )
+    pub fn network_file_system(&self) -> Option<&'static str> {
+        let magic = self.0.ancestors().find_map(|folder| rustix::fs::statfs(folder).ok())?.f_type as u32;
+        NETWORK_FILE_SYSTEMS.iter().find(|(known, _)| *known == magic).map(|(_, name)| *name)
+    }
+
+    /// Whether other machines may see the folder. Then only its holder opens the database, since SQLite's log needs
+    /// memory that all its users share. Once that is so it stays so, also for the machine that serves the files.
+    pub fn is_shared(&self) -> bool {
+        self.tenures().exists()
+            || self.network_file_system().is_some()
+            || std::env::var_os(SHARED_VARIABLE).is_some_and(|value| value == "1")
     }
 
     pub fn is_held(&self) -> bool {
-        File::open(self.0.join("lock"))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        let is_locked = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        File::open(self.0.join("lock")).is_ok_and(is_locked) || self.is_shared() && self.address().is_some()
+    }
+
+    /// How long it can take until a holder that has died is known to be gone.
+    pub fn handover_time(&self) -> std::time::Duration {
+        if self.is_shared() { tenure::LAPSES_AFTER } else { std::time::Duration::ZERO }
     }
 }
 
@@ -145,22 +165,6 @@ impl HomeLock {
 impl Drop for HomeLock {
     fn drop(&mut self) {
         self.remove_address();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_home_on_nfs_is_refused_with_what_to_do_instead() {
-        let home = Home("/home/me/.sweepr".into());
-        let refusal = home.check_file_system(rustix::fs::NFS_SUPER_MAGIC as u32).unwrap_err().to_string();
-        assert!(
-            refusal.contains("/home/me/.sweepr is on NFS")
-                && refusal.contains("Set SWEEPR_HOME to a folder on a local disk")
-        );
-        let ext4 = 0xef53;
-        assert!(home.check_file_system(ext4).is_ok());
+        self.tenure.iter().for_each(|tenure| tenure.give_up());
     }
 }

@@ -1,0 +1,60 @@
+//! What the scheduler and the Slurm launcher tell each other.
+
+use std::collections::HashSet;
+
+use sweepr_spec::resources::{Capacity, Resources};
+
+use super::Scheduler;
+use super::queues::can_run;
+
+/// A pool, as far as explaining a wait needs to know it.
+#[derive(Debug, Clone)]
+pub struct Offer {
+    pub name: String,
+    pub capacity: Capacity,
+    /// Why no worker is to be expected from it.
+    pub trouble: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Launching {
+    pub(super) offers: Vec<Offer>,
+    pub(super) fruitful: HashSet<String>,
+    pub(super) was_asked_again: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// Ready jobs that no connected worker has room for, by what they ask for.
+    pub demand: Vec<(Resources, usize)>,
+    /// The allocations whose workers are connected.
+    pub connected: HashSet<String>,
+    /// Those that have been given a job since the last survey.
+    pub fruitful: HashSet<String>,
+    /// Whether a sweep has been submitted or retried since then.
+    pub was_asked_again: bool,
+}
+
+impl Scheduler {
+    pub fn survey(&mut self, offers: Vec<Offer>) -> Survey {
+        let mut rooms: Vec<_> = self.workers().map(|worker| (worker, worker.free.clone())).collect();
+        let mut demand = Vec::new();
+        for (revision, shape, mut count) in self.queues.demand() {
+            for (_, room) in
+                rooms.iter_mut().filter(|(worker, _)| worker.is_open_to(revision) && can_run(&worker.info, &shape))
+            {
+                count -= room.fill(&shape.policy.resources, count);
+            }
+            demand.extend((count > 0).then(|| (shape.policy.resources.clone(), count)));
+        }
+        let connected = self.workers().filter_map(|worker| worker.info.allocation.clone()).collect();
+        let Launching { fruitful, was_asked_again, .. } =
+            std::mem::replace(&mut self.launching, Launching { offers, ..Launching::default() });
+        Survey { demand, connected, fruitful, was_asked_again }
+    }
+
+    /// Whether any job is running, or will without anybody asking.
+    pub fn has_pending(&self) -> bool {
+        self.jobs.values().any(|job| job.record.state.is_pending())
+    }
+}

@@ -1,0 +1,69 @@
+//! How many allocations the waiting jobs call for.
+
+use sweepr_spec::resources::{Capacity, Gpus, Resources};
+
+pub struct Supply {
+    /// Of one allocation.
+    pub capacity: Capacity,
+    /// How many that have no worker yet the pool may have.
+    pub most: usize,
+}
+
+/// The pools that may be started for a job. A GPU is neither wasted on a job without one, nor withheld from `auto`.
+pub fn pools_for(wanted: &Resources, pools: &[Supply]) -> Vec<usize> {
+    let fitting: Vec<usize> = (0..pools.len()).filter(|pool| pools[*pool].capacity.place(wanted).is_some()).collect();
+    let is_apt = |pool: &usize| pools[*pool].capacity.gpus.is_empty() == (wanted.gpus == Gpus::Thousandths(0));
+    if fitting.iter().any(is_apt) { fitting.into_iter().filter(is_apt).collect() } else { fitting }
+}
+
+/// For each pool, how many empty allocations the jobs would go into. Earlier pools fill first.
+pub fn allocations_needed(demand: &[(Resources, usize)], pools: &[Supply]) -> Vec<usize> {
+    let mut rooms: Vec<Vec<Capacity>> = vec![Vec::new(); pools.len()];
+    for (wanted, count) in demand {
+        let (candidates, mut left) = (pools_for(wanted, pools), *count);
+        for pool in &candidates {
+            rooms[*pool].iter_mut().for_each(|room| left -= room.fill(wanted, left));
+        }
+        for pool in candidates {
+            while left > 0 && rooms[pool].len() < pools[pool].most {
+                let mut room = pools[pool].capacity.clone();
+                left -= room.fill(wanted, left);
+                rooms[pool].push(room);
+            }
+        }
+    }
+    rooms.iter().map(Vec::len).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use sweepr_spec::cluster::Cluster;
+
+    use super::*;
+
+    #[test]
+    fn jobs_are_packed_into_the_pools_that_suit_them() {
+        let file = "pools:
+          small: {cpus: 4, gpus: 1, gpu_type: t4, time: 1h, max_allocations: 2}
+          large: {cpus: 8, gpus: 2, gpu_type: a100, memory: 64G, time: 2d, max_allocations: 3}
+          cpu: {cpus: 4, time: 1h, max_allocations: 5}";
+        let supply =
+            |pool: &sweepr_spec::cluster::Pool| Supply { capacity: pool.capacity(), most: pool.max_allocations };
+        let pools: Vec<Supply> = Cluster::parse(file).unwrap().pools.iter().map(supply).collect();
+        let plain = Resources::default();
+        let gpus = |gpus| Resources { gpus, ..plain.clone() };
+        for (wanted, count, needed) in [
+            (plain.clone(), 9, [0, 0, 3]),
+            (plain.clone(), 1_000_000, [0, 0, 5]),
+            (gpus(Gpus::Thousandths(250)), 8, [2, 0, 0]),
+            (gpus(Gpus::Auto), 5, [2, 2, 0]),
+            (gpus(Gpus::Thousandths(2000)), 2, [0, 2, 0]),
+            (Resources { gpu_type: Some("A100".into()), ..gpus(Gpus::Thousandths(1000)) }, 1, [0, 1, 0]),
+            (Resources { memory_bytes: 32 << 30, ..plain.clone() }, 3, [0, 2, 0]),
+            (Resources { time_seconds: Some(3600), ..plain.clone() }, 1, [0, 1, 0]),
+            (Resources { cpus: 9, ..plain.clone() }, 1, [0, 0, 0]),
+        ] {
+            assert_eq!(allocations_needed(&[(wanted.clone(), count)], &pools), needed, "{count} of {wanted}");
+        }
+    }
+}

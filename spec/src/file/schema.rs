@@ -1,0 +1,158 @@
+//! A JSON Schema of the sweep file, for editors. Its keys are the parser's own lists, so the two cannot drift apart.
+
+use serde_json::{Map, Value, json};
+
+use super::block::Place;
+use super::{FigureSpec, Settings, TableSpec};
+use crate::task::Tasks;
+
+pub fn json_schema(tasks: &Tasks) -> Value {
+    let block = |place: Place| object(&place.keys(), |key| block_key(key, tasks));
+    let (mut top, mut case) = (block(Place::Top), block(Place::Case));
+    // In a case, any other key is a parameter, and so are these two unless they are mappings.
+    case["additionalProperties"] = json!({"not": {"type": "object"}});
+    for key in ["env", "random"] {
+        case["properties"][key].as_object_mut().map(|schema| schema.remove("type"));
+    }
+    let level = ["by", "title", "labels", "order", "missing", "hide"];
+    top["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    top["title"] = "A sweepr sweep".into();
+    top["patternProperties"] = json!({"^x-": {"description": "Ignored: a place for anchors"}});
+    top["definitions"] = json!({
+        "stage": block(Place::Stage),
+        "case": case,
+        "table": object(TableSpec::KEYS, report_key),
+        "figure": object(FigureSpec::KEYS, report_key),
+        "level": name_or(object(&level, report_key)),
+        "metric": name_or(object(&["name", "title", "better", "percent", "precision"], report_key)),
+    });
+    top
+}
+
+type Described = (&'static str, Value);
+
+fn object(keys: &[&str], describe: impl Fn(&str) -> Described) -> Value {
+    let property = |key: &&str| {
+        let (description, mut schema) = describe(key);
+        schema["description"] = description.into();
+        ((*key).to_owned(), schema)
+    };
+    json!({"type": ["object", "null"], "properties": keys.iter().map(property).collect::<Map<_, _>>(), "additionalProperties": false})
+}
+
+fn name_or(mut mapping: Value) -> Value {
+    mapping["type"] = json!(["string", "number", "object"]);
+    mapping
+}
+
+fn defined(name: &str) -> Value {
+    json!({"$ref": format!("#/definitions/{name}")})
+}
+
+fn one_or_list(name: &str) -> Value {
+    json!({"anyOf": [defined(name), {"type": ["array", "null"], "items": defined(name)}]})
+}
+
+fn by_name(name: &str) -> Value {
+    json!({"type": ["object", "null"], "additionalProperties": defined(name)})
+}
+
+fn block_key(key: &str, tasks: &Tasks) -> Described {
+    let (any, mapping, time) = (json!({}), json!({"type": ["object", "null"]}), json!({"type": ["string", "number"]}));
+    match key {
+        "name" => ("The sweep's name; by default the file's", json!({"type": ["string", "number"]})),
+        "description" => ("Shown on the dashboard", any),
+        "command" => (
+            "What a job runs, without a shell; ${args} stands for its parameters",
+            json!({"type": ["string", "array"]}),
+        ),
+        "task" => ("A built-in task", json!({"enum": tasks.iter().map(|task| task.name()).collect::<Vec<_>>()})),
+        "seeds" => (
+            "A number of seeds from 0, a list of them, or none",
+            json!({"anyOf": [{"type": ["integer", "array"], "items": {"type": "integer"}}, {"const": "none"}]}),
+        ),
+        "params" => ("The same in every job", mapping),
+        "grid" => ("Lists of values, crossed", mapping),
+        "zip" => ("Lists of values, paired", json!({"type": ["object", "array"]})),
+        "random" => ("A random search", object(&["samples", "seed", "params"], random_key)),
+        "cases" => ("Alternatives, each with its own parameters", one_or_list("case")),
+        "exclude" => ("Settings to leave out", json!({"type": ["object", "array", "null"]})),
+        "where" => ("Conditions that a job has to meet, such as k < M", any),
+        "needs" => ("The stages whose results a job gets, each with a filter", any),
+        "each" => ("One job for every job of this stage", any),
+        "tags" => ("Parameters that only describe a job", any),
+        "code" => ("The files that count as the command's code", any),
+        "data" => ("Paths whose content is hashed", any),
+        "patterns" => ("Regular expressions that find metrics in what a job prints", any),
+        "env" => ("Environment variables", mapping),
+        "resources" => ("What a job asks of a worker", object(&Settings::RESOURCES, resource_key)),
+        "retries" => ("For a job that fails by itself", json!({"type": "integer", "minimum": 0})),
+        "timeout" => ("For each attempt, such as 2h", time),
+        "priority" => ("A higher one starts first; default 0", json!({"type": "integer"})),
+        "stages" => ("Stages by name, in their order", by_name("stage")),
+        "tables" => ("Tables by name", by_name("table")),
+        "figures" => ("Figures by name", by_name("figure")),
+        _ => ("", any),
+    }
+}
+
+fn random_key(key: &str) -> Described {
+    match key {
+        "params" => ("For each: uniform, log_uniform, integer or choice", json!({"type": "object"})),
+        "samples" => ("How many points", json!({"type": "integer"})),
+        _ => ("Of the search, not of the jobs", json!({"type": "integer"})),
+    }
+}
+
+fn resource_key(key: &str) -> Described {
+    match key {
+        "cpus" => ("Default 1", json!({"type": "integer", "minimum": 1})),
+        "gpus" => {
+            ("A whole number, a share such as 0.25, or auto", json!({"anyOf": [{"type": "number"}, {"const": "auto"}]}))
+        }
+        "memory" => ("Such as 16G", json!({"type": "string"})),
+        "gpu_type" => ("Part of the device's name, such as A100", json!({"type": ["string", "number"]})),
+        "time" => ("It starts only on a worker with this long left", json!({"type": ["string", "number"]})),
+        _ => ("", json!({})),
+    }
+}
+
+fn report_key(key: &str) -> Described {
+    let (any, flag, words) = (json!({}), json!({"type": "boolean"}), |words: &[&str]| json!({"enum": words}));
+    match key {
+        "caption" | "title" => ("The text to show", any),
+        "stage" => ("One or several; by default those that report the metrics", any),
+        "where" => ("Filters and conditions on the results", any),
+        "rows" | "columns" | "panels" | "series" | "x" => {
+            ("Parameters or labels, the outermost first", one_or_list("level"))
+        }
+        "metrics" | "metric" => ("What is shown", one_or_list("metric")),
+        "name" => ("The metric", any),
+        "by" => ("A parameter or a label, or several", any),
+        "labels" => ("What to show for each value", json!({"type": "object"})),
+        "order" => ("Values that come first", any),
+        "missing" => ("What to show for jobs that lack the parameter", any),
+        "hide" => ("Sort by it, but do not show it", flag),
+        "groups" => ("Values that are averaged under one name", json!({"type": "object"})),
+        "relative_to" => ("A setting to compare with, seed by seed", json!({"type": "object"})),
+        "compare" => ("How to compare", words(&["difference", "ratio", "change"])),
+        "best_of" => ("{over: PARAMETERS, by: METRIC, better: higher or lower}", json!({"type": "object"})),
+        "published" => ("CSV files of figures from elsewhere", any),
+        "better" => ("Which way is better", words(&["higher", "lower"])),
+        "bold" => ("Among which cells the best is marked", words(&["column", "row", "none"])),
+        "percent" => ("Multiply by 100", flag),
+        "precision" => ("Decimal places", json!({"type": "integer"})),
+        "spread" => ("What follows the mean", words(&["sd", "ci", "none"])),
+        "kind" => ("The kind of figure", words(&["lines", "bars", "histogram"])),
+        "x_scale" | "y_scale" => ("The axis's scale", words(&["linear", "log"])),
+        _ => ("", any),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_key_is_described() {
+        assert!(!super::json_schema(&Default::default()).to_string().contains(r#""description":"""#));
+    }
+}
