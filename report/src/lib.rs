@@ -1,5 +1,6 @@
 //! Statistics, tables and figures from result rows. No I/O.
 
+pub mod exported;
 pub mod figure;
 pub mod render;
 pub mod stats;

@@ -121,7 +121,7 @@ pub fn csv_line(row: &[Value]) -> String {
 }
 
 /// A spreadsheet would run text that looks like a formula.
-fn inert(text: &str) -> String {
+pub(crate) fn inert(text: &str) -> String {
     let is_formula =
         text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.len() > 1 && text.parse::<f64>().is_err();
     if is_formula { format!("'{text}") } else { text.to_owned() }

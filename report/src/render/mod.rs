@@ -37,4 +37,5 @@ pub fn json_array<T: serde::Serialize>(items: impl IntoIterator<Item = T>) -> St
 }
 
 pub use data::csv_line;
+pub(crate) use data::inert;
 pub use plain::printable;
