@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 
@@ -50,7 +49,7 @@ def hyperqueue(count: int, folder: str) -> float:
     from hyperqueue import Job, LocalCluster
     from hyperqueue.cluster import WorkerConfig
 
-    with LocalCluster(server_dir=Path(folder)) as cluster:
+    with LocalCluster(server_dir=folder) as cluster:
         cluster.start_worker(WorkerConfig(cores=2))
         client, job = cluster.client(), Job()
         for _ in range(count):

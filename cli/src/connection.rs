@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use sweepr_client::{Client, Endpoint};
 use sweepr_coordinator::{Coordinator, Home, HomeLock, Options, Slurm};
 use sweepr_spec::cluster::Cluster;
@@ -11,6 +11,7 @@ use sweepr_spec::job::TOKEN_VARIABLE;
 use sweepr_studies::data::Library;
 
 use crate::arguments::{Place, Serve};
+use crate::terminal::say;
 
 const ANY_PORT: &str = "127.0.0.1:0";
 const USUAL_PORT: u16 = 7979;
@@ -74,19 +75,21 @@ impl Place {
     }
 
     /// The home folder's lock, or `None` once another process that holds it answers.
-    pub async fn lock_or_join(&self) -> Result<Option<HomeLock>> {
-        let (home, client, start) = (self.home()?, self.client()?, Instant::now());
+    /// On a shared home, a coordinator waits for as long as that takes: a dead machine's lock can last for minutes.
+    pub async fn lock_or_join(&self, is_coordinator: bool) -> Result<Option<HomeLock>> {
+        let (home, client, start, mut has_said) = (self.home()?, self.client()?, Instant::now(), false);
         loop {
             if let Some(lock) = home.try_lock()? {
                 return Ok(Some(lock));
             }
-            match client.health().await {
-                Ok(()) => return Ok(None),
-                Err(error) if start.elapsed() > PATIENCE + home.handover_time() => {
-                    bail!("another process holds {}, but: {error}", home.path().display())
-                }
-                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            let Err(error) = client.health().await else { return Ok(None) };
+            let (waited, trouble) =
+                (start.elapsed(), format!("another process holds {}, but: {error}", home.path().display()));
+            ensure!(is_coordinator && home.is_shared() || waited <= PATIENCE + home.handover_time(), trouble);
+            if home.is_shared() && waited > PATIENCE / 4 && !std::mem::replace(&mut has_said, true) {
+                say(format!("waiting: {trouble}"));
             }
+            tokio::time::sleep((waited / 10).clamp(Duration::from_millis(50), Duration::from_secs(2))).await;
         }
     }
 
@@ -124,7 +127,7 @@ impl Place {
                 return Connection::to(reader, None);
             }
         }
-        match self.lock_or_join().await? {
+        match self.lock_or_join(false).await? {
             Some(lock) => Connection::to(Coordinator::start(lock, private_options()).await?, None),
             None => joined(),
         }

@@ -21,7 +21,7 @@ fn main() -> ExitCode {
     terminal::start_logging(matches!(command, Command::Serve(_) | Command::Worker(_)));
     let run = || {
         let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(machine::cpus().clamp(2, 8) as usize)
+            .worker_threads(machine::cpus().clamp(4, 8) as usize)
             .enable_all()
             .build()?;
         let outcome = runtime.block_on(commands::run(&place, command));

@@ -51,7 +51,7 @@ pub async fn follow(
         }
         // Often at first, so that a short sweep ends promptly, and never so often as to slow a huge one.
         let pause = (start.elapsed() / 20).clamp(Duration::from_millis(20), Duration::from_millis(500));
-        tokio::time::sleep(pause.max((asked.elapsed() * 20).min(Duration::from_secs(3)))).await;
+        tokio::time::sleep(pause.max((asked.elapsed() * 50).min(Duration::from_secs(3)))).await;
     }
 }
 

@@ -33,7 +33,14 @@ pub fn say(message: impl AsRef<str>) {
     _ = writeln!(io::stderr(), "{}", message.as_ref());
 }
 
-/// Made by SIGINT or SIGTERM. A second Ctrl-C ends the process at once.
+/// As under `nohup`, which listening for the signal would undo.
+fn ignores_hangups() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_none_or(|signals| signals & 1 == 1)
+}
+
+/// Made by SIGINT, SIGHUP or SIGTERM. A second Ctrl-C ends the process at once.
 #[derive(Clone, Default)]
 pub struct Interruption {
     pub by_either: CancellationToken,
@@ -43,11 +50,13 @@ pub struct Interruption {
 impl Interruption {
     pub fn listen() -> Result<Self> {
         let (mut interrupts, mut terminations) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut hangups = (!ignores_hangups()).then(|| signal(SignalKind::hangup())).transpose()?;
         let interruption = Self::default();
         let trigger = interruption.clone();
         tokio::spawn(async move {
             tokio::select! {
                 _ = interrupts.recv() => trigger.by_user.store(true, Ordering::Relaxed),
+                Some(()) = async { hangups.as_mut()?.recv().await } => trigger.by_user.store(true, Ordering::Relaxed),
                 _ = terminations.recv() => {}
             }
             trigger.by_either.cancel();
@@ -60,7 +69,7 @@ impl Interruption {
         Ok(interruption)
     }
 
-    /// Ctrl-C means that the work is to stop. SIGTERM, as from Slurm, means only that this process has to.
+    /// Ctrl-C or a closed terminal means that the work is to stop. SIGTERM, as from Slurm, means only that this process has to.
     pub fn is_by_user(&self) -> bool {
         self.by_user.load(Ordering::Relaxed)
     }

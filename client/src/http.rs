@@ -129,7 +129,9 @@ pub fn host() -> String {
 
 /// With the `url` at which this machine reaches the coordinator.
 fn read_address(path: &Path) -> Option<Address> {
-    let address: Address = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+    // NFS remembers that a file was absent, until its folder is opened.
+    let look_again = |_| std::fs::read_dir(path.parent().unwrap_or(path)).and_then(|_| std::fs::read(path));
+    let address: Address = serde_json::from_slice(&std::fs::read(path).or_else(look_again).ok()?).ok()?;
     let is_elsewhere = address.url != address.public_url && !address.host.is_empty() && address.host != host();
     Some(if is_elsewhere { Address { url: address.public_url.clone(), ..address } } else { address })
 }

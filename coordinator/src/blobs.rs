@@ -41,7 +41,7 @@ impl Blobs {
     /// Deletes the files of a job's former checkpoint, or with `None` all of its checkpoints.
     pub async fn discard_checkpoint(&self, job: JobId, files: Option<Vec<Digest>>) {
         // Whatever is left behind only takes room, until `gc`.
-        if files.is_none() {
+        if files.is_none() && self.checkpoint_folder(job).exists() {
             _ = tokio::fs::remove_dir_all(self.checkpoint_folder(job)).await;
         }
         for digest in files.unwrap_or_default() {
@@ -116,6 +116,9 @@ impl Blobs {
 
     /// Nothing may refer to a file that is not safely here.
     pub async fn require(&self, files: &Files) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
         check_files(files).map_err(Error::Invalid)?;
         let missing = self.failing(files.values().map(|file| file.digest).collect(), |path, _| path.is_file()).await?;
         match missing.first().and_then(|digest| files.iter().find(|(_, file)| file.digest == *digest)) {

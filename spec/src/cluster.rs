@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use crate::error::{Result, refuse};
-use crate::resources::{Capacity, Gpu, WHOLE_GPU};
+use crate::resources::{Capacity, Gpu, Gpus, Resources, WHOLE_GPU};
 use crate::yaml::{self, Node};
 
 /// With these, an allocation could not be found again, or would not be one worker.
-const OWN_OPTIONS: [(&str, &str); 8] = [
+const OWN_OPTIONS: [(&str, &str); 9] = [
     ("--job-name", "-J"),
     ("--output", "-o"),
     ("--error", "-e"),
     ("--time", "-t"),
+    ("--time-min", "--time-min"),
     ("--clusters", "-M"),
     ("--array", "-a"),
     ("--wait", "-W"),
@@ -137,6 +138,14 @@ impl Pool {
             seconds_left: Some(self.working_time().saturating_sub(self.grace).as_secs()),
         }
     }
+}
+
+/// Which of the pools may be started for a job. A GPU is neither wasted on a job without one, nor withheld from `auto`.
+pub fn pools_for<'a>(wanted: &Resources, pools: impl Iterator<Item = &'a Capacity>) -> Vec<usize> {
+    let fitting = pools.enumerate().filter(|(_, pool)| pool.place(wanted).is_some());
+    let (apt, others): (Vec<_>, Vec<_>) =
+        fitting.partition(|(_, pool)| pool.gpus.is_empty() == (wanted.gpus == Gpus::Thousandths(0)));
+    if apt.is_empty() { others } else { apt }.into_iter().map(|(index, _)| index).collect()
 }
 
 /// Slurm would read a bare number as minutes and a sweep file as seconds, so neither is guessed.

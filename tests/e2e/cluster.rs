@@ -46,6 +46,9 @@ fn local_numbers(seeds: &str) -> Vec<String> {
 fn a_sweep_scales_up_from_nothing_survives_scancel_and_leaves_no_allocation() {
     let Some(slurm) = Slurm::start() else { return };
     let project = project(COUNTER, "seeds: 8", "main: {cpus: 2, time: 1h, max_allocations: 3}");
+    // A sweep that goes on waiting must not keep the allocations.
+    project.write("other.yaml", "command: [\"true\"]\nresources: {cpus: 99}");
+    project.ok(&["submit", "other.yaml"]);
     let run = start(&project, &slurm, &RUN);
     project.wait_for_notes("waiting", 6);
     let first = slurm.live_jobs();
@@ -111,7 +114,7 @@ fn at_the_time_limit_a_job_goes_on_from_its_checkpoint_in_the_next_allocation() 
         started[0].ends_with("from 0") && started[0].split(' ').next() != started[1].split(' ').next(),
         "{started:?}"
     );
-    assert_eq!(project.sql("SELECT ending FROM attempt WHERE number = 1"), ["out_of_time"]);
+    assert_eq!(project.sql("SELECT ending FROM attempt WHERE number = 1"), ["preempted"]);
     assert_eq!(project.sql(NUMBERS), local_numbers("seeds: [3]"));
 }
 
@@ -142,8 +145,13 @@ fn failures_pause_a_pool_and_show_what_slurm_or_the_node_said() {
     for (pool, message, most_submitted) in [
         ("partition: nowhere", "Invalid partition name specified", 0),
         ("setup: [module_that_is_missing]", "module_that_is_missing: command not found", 4),
+        ("partition: brief", "Slurm will never start it: PartitionTimeLimit", 8),
     ] {
-        let project = project("", "seeds: 20", &format!("main: {{time: 1h, max_allocations: 2, {pool}}}"));
+        let project = project(
+            "",
+            "seeds: 20",
+            &format!("main: {{time: 1h, max_allocations: 2, {pool}}}, spare: {{time: 1h, gpus: 1}}"),
+        );
         let outcome = start(&project, &slurm, &RUN).finish();
         assert_eq!(outcome.code, Some(1));
         let verdict = outcome.stderr.lines().find(|line| line.contains("cannot start")).unwrap();

@@ -155,3 +155,23 @@ fn a_job_that_runs_out_of_memory_on_a_shared_gpu_is_retried_alone_on_it() {
     let attempts = "SELECT ending, share ->> 'thousandths_of_each' FROM attempt JOIN jobs USING (job) WHERE seed = 0 ORDER BY number";
     assert_eq!(project.sql(attempts), ["out_of_memory 250", "succeeded 1000"]);
 }
+
+#[test]
+fn jobs_that_are_leased_ahead_keep_to_the_cpus_and_go_back_when_a_long_one_comes() {
+    let script = "seed=${1#*=}; mkdir $NOTES/busy$WORKER mine $SWEEPR_CHECKPOINT/mine $SWEEPR_OUT/mine || exit 1
+                  echo $seed >> $NOTES/runs
+                  [ $seed != 400 ] || until [ -e $NOTES/go ]; do sleep 0.05; done; rmdir $NOTES/busy$WORKER";
+    let project = Project::script(script, "seeds: 420");
+    let server = project.serve("30s");
+    let _first = project.worker(&server, "a", 1);
+    project.ok(&["submit", "sweep.yaml"]);
+    crate::project::wait_until("the long job", || project.noted("runs").contains(&"400".to_owned()));
+    let _second = project.worker(&server, "b", 1);
+    project.wait_for_notes("runs", 420);
+    project.signal_jobs("go");
+    project.ok(&["submit", "sweep.yaml", "--wait"]);
+    assert_eq!(
+        (project.noted("runs").len(), project.sql("SELECT count(error) FROM attempt")),
+        (420, vec!["0".to_owned()])
+    );
+}

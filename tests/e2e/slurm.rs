@@ -33,7 +33,7 @@ impl Slurm {
         );
         let configuration = format!(
             "{}\nNodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=8000 Gres=gpu:fake:2\n\
-             PartitionName=main Nodes=ALL Default=YES State=UP\nPartitionName=closed Nodes=ALL State=DOWN\n",
+             PartitionName=main Nodes=ALL Default=YES State=UP\nPartitionName=brief Nodes=ALL MaxTime=5\nPartitionName=closed Nodes=ALL State=DOWN\n",
             settings.split_whitespace().collect::<Vec<_>>().join("\n")
         );
         fs::write(slurm.configuration(), configuration).unwrap();

@@ -1,8 +1,9 @@
 //! One attempt at one job, from its assignment to its acknowledged outcome.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -18,6 +19,7 @@ use crate::cache::Cache;
 use crate::checkpoint::Checkpoints;
 use crate::link::Link;
 use crate::output::Output;
+use crate::pace::Pace;
 use crate::process::{Group, describe_exit};
 use crate::reaper::Reaper;
 use crate::slot::{self, Slot};
@@ -36,10 +38,23 @@ pub struct Workshop {
     pub trainer: Option<Trainer>,
     pub grace: Duration,
     pub deadline: Option<Instant>,
-    /// How long after a job's exit a signal to the worker still counts as its cause.
-    pub signal_lag: Duration,
+    pub is_under_slurm: bool,
+    pub pace: Pace,
+    /// Cleared folders of earlier jobs. They are kept only while jobs are leased ahead.
+    pub spare_folders: Mutex<Vec<PathBuf>>,
     pub reaper: Reaper,
     pub slot: Slot,
+}
+
+impl Workshop {
+    fn is_being_preempted(&self) -> bool {
+        self.is_under_slurm || self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+    }
+
+    /// How long after a job's exit a signal to the worker still counts as its cause.
+    fn signal_lag(&self) -> Duration {
+        Duration::from_millis(if self.is_under_slurm { 1000 } else { 50 })
+    }
 }
 
 pub struct Attempt {
@@ -53,6 +68,8 @@ enum End {
     Finished,
     Failed(String),
     Interrupted,
+    /// It was leased ahead, and its turn did not come.
+    Unstarted,
 }
 
 struct Reporter<'a> {
@@ -81,7 +98,7 @@ impl Attempt {
             Ok(command) => {
                 let has_ended = CancellationToken::new();
                 let supervision = async {
-                    let end = self.supervise(command).await.unwrap_or_else(|error| End::Failed(format!("{error:#}")));
+                    let end = self.take_turn(command).await;
                     release();
                     has_ended.cancel();
                     end
@@ -105,7 +122,15 @@ impl Attempt {
                 self.assignment.work.job
             );
         }
-        _ = tokio::task::spawn_blocking(move || slot::remove(&self.stage.folder)).await;
+        _ = tokio::task::spawn_blocking(move || self.clean_up()).await;
+    }
+
+    fn clean_up(self) {
+        if self.shop.pace.ahead() > 0 && self.stage.clear().is_ok() {
+            self.shop.spare_folders.lock().unwrap_or_else(PoisonError::into_inner).push(self.stage.folder);
+        } else {
+            slot::remove(&self.stage.folder);
+        }
     }
 
     async fn interruption(&self) {
@@ -119,6 +144,9 @@ impl Attempt {
     async fn prepare(&self) -> Result<Command> {
         let (Workshop { link, cache, trainer, .. }, Assignment { work, share, checkpoint, .. }) =
             (&*self.shop, &self.assignment);
+        let spare = self.shop.spare_folders.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        // If that fails, the folders are made anew.
+        spare.iter().for_each(|spare| _ = std::fs::rename(spare, &self.stage.folder));
         self.stage.set(link, cache, work).await?;
         let start = self.stage.set_code(link, cache, work).await?;
         let folder = self.stage.checkpoint();
@@ -138,6 +166,18 @@ impl Attempt {
         Ok(command)
     }
 
+    async fn take_turn(&self, command: Command) -> End {
+        let turn = tokio::select! {
+            biased;
+            () = self.interruption() => None,
+            turn = self.shop.pace.turn(self.assignment.share.cpus) => turn,
+        };
+        let (Some(_turn), started) = (turn, Instant::now()) else { return End::Unstarted };
+        let end = self.supervise(command).await.unwrap_or_else(|error| End::Failed(format!("{error:#}")));
+        self.shop.pace.note(matches!(end, End::Finished), started.elapsed());
+        end
+    }
+
     /// Does not touch the network, so a job is stopped on time whatever the coordinator does.
     async fn supervise(&self, command: Command) -> Result<End> {
         let mut group = Group::start(command, &self.stage.folder, &self.shop.reaper).await?;
@@ -147,7 +187,7 @@ impl Attempt {
             () = self.interruption() => (End::Interrupted, true),
             status = group.wait() => match status {
                 // Slurm signals a job and its worker together, and a job that then saves and exits 0 is not done.
-                _ if !group.is_brief() && tokio::time::timeout(self.shop.signal_lag, self.interruption()).await.is_ok() => {
+                _ if !group.is_brief() && tokio::time::timeout(self.shop.signal_lag(), self.interruption()).await.is_ok() => {
                     (End::Interrupted, true)
                 }
                 Ok(status) if status.success() => (End::Finished, false),
@@ -194,10 +234,8 @@ impl Reporter<'_> {
                     Outcome::Failed { error }
                 }
             }
-            End::Interrupted if self.attempt.shop.deadline.is_some_and(|deadline| deadline <= Instant::now()) => {
-                Outcome::OutOfTime
-            }
-            End::Interrupted => Outcome::HandedBack,
+            End::Interrupted if self.attempt.shop.is_being_preempted() => Outcome::Preempted,
+            End::Interrupted | End::Unstarted => Outcome::HandedBack,
         };
         let checkpoint = self.upload_checkpoint(checkpoints, true).await;
         self.send_output(checkpoint, Some(outcome)).await
@@ -205,6 +243,9 @@ impl Reporter<'_> {
 
     async fn upload_artifacts(&self) -> sweepr_client::Result<Files> {
         let (link, out) = (&self.attempt.shop.link, self.attempt.stage.out());
+        if std::fs::read_dir(&out).is_ok_and(|mut entries| entries.next().is_none()) {
+            return Ok(Files::new());
+        }
         let hash = move || folder::hash_all(&out, folder::list(&out, |_| true)?.into_keys());
         let hashed = tokio::task::spawn_blocking(hash).await.map_err(anyhow::Error::new)??;
         link.persist(|| link.client.upload(Shelf::default(), &hashed.sources)).await?;

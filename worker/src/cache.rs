@@ -1,6 +1,6 @@
 //! Code and inputs that this worker has fetched or made before.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
+use sweepr_client::snapshot::may_be_linked;
 use sweepr_spec::files::{FileEntry, Files, Snapshot, check_files};
 use sweepr_spec::ids::Digest;
 use sweepr_spec::wire::Shelf;
@@ -20,16 +21,23 @@ use crate::link::Link;
 const CAPACITY_BYTES: u64 = 16 << 30;
 /// A job gets its own copy of anything smaller.
 const LINKED_FROM_BYTES: u64 = 16 << 20;
-/// A snapshot's files never change, but a later submission may name another original folder.
+/// A snapshot's files never change, but a later submission may name another original folder, and that one changes.
 const SNAPSHOT_LIFE: Duration = Duration::from_secs(2);
 
 /// The file's time of change when it was fetched. A job that writes through a hard link alters that.
 type Stamp = Arc<Mutex<Option<SystemTime>>>;
 
+#[derive(Default)]
+pub struct Code {
+    pub snapshot: Snapshot,
+    /// What else the original folder holds, and where a link to each goes within the job's.
+    pub links: Vec<(PathBuf, PathBuf)>,
+}
+
 pub struct Cache {
     folder: PathBuf,
     contents: Mutex<Contents>,
-    snapshots: Mutex<HashMap<Digest, (Instant, Arc<Snapshot>)>>,
+    snapshots: Mutex<HashMap<Digest, (Instant, Arc<Code>)>>,
 }
 
 #[derive(Default)]
@@ -44,16 +52,18 @@ impl Cache {
         Self { folder, contents: Mutex::default(), snapshots: Mutex::default() }
     }
 
-    pub async fn snapshot(&self, link: &Link, digest: Digest) -> Result<Arc<Snapshot>> {
+    pub async fn code(&self, link: &Link, digest: Digest) -> Result<Arc<Code>> {
         let mut snapshots = self.snapshots.lock().await;
         snapshots.retain(|_, (fetched, _)| fetched.elapsed() < SNAPSHOT_LIFE);
-        if let Some((_, snapshot)) = snapshots.get(&digest) {
-            return Ok(snapshot.clone());
+        if let Some((_, code)) = snapshots.get(&digest) {
+            return Ok(code.clone());
         }
-        let snapshot = Arc::new(link.persist(|| link.client.snapshot(digest)).await?);
+        let snapshot = link.persist(|| link.client.snapshot(digest)).await?;
         snapshot.check().map_err(anyhow::Error::msg)?;
-        snapshots.insert(digest, (Instant::now(), snapshot.clone()));
-        Ok(snapshot)
+        let code =
+            tokio::task::spawn_blocking(move || Arc::new(Code { links: links_to_origin(&snapshot), snapshot })).await?;
+        snapshots.insert(digest, (Instant::now(), code.clone()));
+        Ok(code)
     }
 
     pub async fn write_out(&self, link: &Link, files: &Files, folder: &Path) -> Result<()> {
@@ -118,4 +128,17 @@ impl Cache {
         }
         files.entry(entry.digest).or_insert((entry.size, Stamp::default())).1.clone()
     }
+}
+
+/// Lets a relative path such as ./data lead to the original folder, if this machine can see it.
+fn links_to_origin(snapshot: &Snapshot) -> Vec<(PathBuf, PathBuf)> {
+    let Some(origin) = snapshot.origin.as_ref().map(Path::new) else { return Vec::new() };
+    let inside = snapshot.files.keys().filter_map(|name| Path::new(name).strip_prefix(&snapshot.start).ok());
+    let copied: BTreeSet<&Path> = inside.clone().flat_map(Path::ancestors).collect();
+    let folders: BTreeSet<&Path> = inside.flat_map(|name| name.ancestors().skip(1)).chain([Path::new("")]).collect();
+    let entries = |folder: &Path| fs::read_dir(origin.join(folder)).into_iter().flatten().flatten();
+    let names = folders
+        .into_iter()
+        .flat_map(|folder| entries(folder).map(move |entry| (entry.path(), folder.join(entry.file_name()))));
+    names.filter(|(original, name)| !copied.contains(name.as_path()) && may_be_linked(original)).collect()
 }

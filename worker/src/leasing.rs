@@ -18,6 +18,7 @@ use crate::attempt::{Attempt, Workshop};
 use crate::cache::Cache;
 use crate::gpus::Meter;
 use crate::link::Link;
+use crate::pace::Pace;
 use crate::reaper::Reaper;
 use crate::slot::Slot;
 
@@ -62,14 +63,15 @@ pub async fn run(client: Client, options: Options, stopping: CancellationToken) 
         replaces: slot.former,
         allocation: std::env::var("SLURM_JOB_ID").ok(),
     };
-    let is_under_slurm = info.allocation.is_some();
     let shop = Arc::new(Workshop {
         link: Link { client, stopping: stopping.child_token() },
         cache: Cache::new(slot.scratch.join("cache")),
         trainer: options.trainer,
         grace: options.grace,
         deadline: options.deadline,
-        signal_lag: Duration::from_millis(if is_under_slurm { 1000 } else { 50 }),
+        is_under_slurm: info.allocation.is_some(),
+        pace: Pace::new(info.capacity.cpus),
+        spare_folders: Default::default(),
         reaper: Reaper::start(&options.reaper, &slot.scratch)?,
         slot,
     });
@@ -151,19 +153,22 @@ impl Worker {
         }
     }
 
-    /// Whether there is more room now.
+    /// Whether to ask for more. Jobs that are leased ahead are asked for many at a time.
     fn note(&mut self, news: News) -> bool {
         self.last_busy = Instant::now();
-        match news {
+        let has_freed = match news {
             News::Released(lease) => self.held.get_mut(&lease).and_then(|held| held.share.take()).is_some(),
             News::Ended(lease) => self.held.remove(&lease).is_some_and(|held| held.share.is_some()),
-        }
+        };
+        let held: u32 = self.held.values().filter_map(|held| held.share.as_ref()).map(|share| share.cpus).sum();
+        has_freed && held < self.info.capacity.cpus.saturating_add(self.shop.pace.ahead() / 3)
     }
 
     async fn ask(&mut self, is_stopping: bool) -> sweepr_client::Result<()> {
         let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now()).as_secs();
         self.info.capacity.seconds_left = self.shop.deadline.map(left);
         let mut free = self.info.capacity.clone();
+        free.cpus = free.cpus.saturating_add(self.shop.pace.ahead());
         self.held.values().filter_map(|held| held.share.as_ref()).for_each(|share| free.take(share));
         self.sequence += 1;
         let held = self.held.keys().copied().collect();

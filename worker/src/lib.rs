@@ -8,6 +8,7 @@ pub mod gpus;
 mod leasing;
 mod link;
 mod output;
+mod pace;
 mod process;
 pub mod reaper;
 mod slot;
@@ -17,7 +18,7 @@ pub mod trainer;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use by_hand::{HandRun, run_by_hand};
+pub use by_hand::{HandRun, Prepared};
 pub use leasing::run;
 use sweepr_spec::ids::RevisionId;
 use sweepr_spec::resources::Capacity;

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::io::{BufRead, Write};
+use std::io::{BufRead, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -49,10 +49,21 @@ impl Drop for Reaper {
     }
 }
 
+/// Lets lines gather, since being woken twice for every job slows brief ones down.
+struct Unhurried<R>(R);
+
+impl<R: Read> Read for Unhurried<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        self.0.read(buffer)
+    }
+}
+
 /// The reaper's whole life. Each line on stdin is a process group, negated once that group has ended.
 pub fn watch(scratch: &Path) {
     let mut groups = HashSet::new();
-    for number in std::io::stdin().lock().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok()) {
+    let lines = std::io::BufReader::with_capacity(1 << 16, Unhurried(std::io::stdin())).lines();
+    for number in lines.map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok()) {
         if number > 1 {
             groups.insert(number)
         } else {

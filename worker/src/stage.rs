@@ -1,20 +1,17 @@
 //! The worker's side of the job contract: a job's folder, and the command that runs in it.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use sweepr_client::snapshot::may_be_linked;
-use sweepr_spec::files::Snapshot;
 use sweepr_spec::job::{self, InputFolder, Program};
 use sweepr_spec::resources::Share;
 use sweepr_spec::wire::Work;
 use sweepr_spec::{Params, Value};
 use tokio::process::Command;
 
-use crate::cache::Cache;
+use crate::cache::{Cache, Code};
 use crate::link::Link;
 use crate::trainer::{LIBRARY_PATH, Trainer};
 
@@ -59,6 +56,24 @@ impl Stage {
         self.folder.join("log")
     }
 
+    /// Leaves only the empty folders, which cost a brief job as much to make and remove as its process does.
+    pub fn clear(&self) -> std::io::Result<()> {
+        let remove = |entry: fs::DirEntry| {
+            if entry.file_type()?.is_dir() { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) }
+        };
+        for entry in fs::read_dir(&self.folder)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir()
+                && ["out", "checkpoint", "code"].iter().any(|name| entry.file_name() == *name)
+            {
+                fs::read_dir(entry.path())?.try_for_each(|inner| remove(inner?))?;
+            } else {
+                remove(entry)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Everything but the code and the checkpoint's files.
     pub async fn set(&self, link: &Link, cache: &Cache, work: &Work) -> Result<()> {
         let unwritable = || format!("cannot write in {}", self.folder.display());
@@ -85,11 +100,11 @@ impl Stage {
 
     /// Writes the job's snapshot out, and returns where the job starts.
     pub async fn set_code(&self, link: &Link, cache: &Cache, work: &Work) -> Result<PathBuf> {
-        let snapshot = match work.spec.snapshot {
-            Some(digest) => cache.snapshot(link, digest).await?,
+        let code = match work.spec.snapshot {
+            Some(digest) => cache.code(link, digest).await?,
             None => Default::default(),
         };
-        let root = self.folder.join("code");
+        let (Code { snapshot, links }, root) = (&*code, self.folder.join("code"));
         let start = root.join(&snapshot.start);
         fs::create_dir_all(&start).with_context(|| format!("cannot make {}", start.display()))?;
         cache.write_out(link, &snapshot.files, &root).await?;
@@ -99,8 +114,10 @@ impl Stage {
                 "this worker has no {path}; data given by absolute path does not travel"
             );
         }
-        let linked = start.clone();
-        tokio::task::spawn_blocking(move || link_to_origin(&snapshot, &linked)).await?;
+        for (original, name) in links {
+            // Without it, the job fails as it would on a machine that cannot see the folder.
+            _ = std::os::unix::fs::symlink(original, start.join(name));
+        }
         Ok(start)
     }
 
@@ -140,21 +157,5 @@ impl Stage {
         variables.fold(text.to_owned(), |text, (name, value)| {
             text.replace(&format!("${{{name}}}"), &value.to_string_lossy())
         })
-    }
-}
-
-/// Lets a relative path such as ./data lead to the original folder, if this machine can see it.
-fn link_to_origin(snapshot: &Snapshot, start: &Path) {
-    let Some(origin) = snapshot.origin.as_ref().map(Path::new) else { return };
-    let inside = snapshot.files.keys().filter_map(|name| Path::new(name).strip_prefix(&snapshot.start).ok());
-    let folders: BTreeSet<&Path> = inside.flat_map(|name| name.ancestors().skip(1)).chain([Path::new("")]).collect();
-    for folder in folders {
-        for entry in fs::read_dir(origin.join(folder)).into_iter().flatten().flatten() {
-            let link = start.join(folder).join(entry.file_name());
-            if !link.exists() && may_be_linked(&entry.path()) {
-                // Without it, the job fails as it would on a machine that cannot see the folder.
-                _ = std::os::unix::fs::symlink(entry.path(), link);
-            }
-        }
     }
 }

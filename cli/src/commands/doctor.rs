@@ -127,11 +127,13 @@ fn data() -> Finding {
 fn home(place: &Place) -> Result<Finding> {
     let home = place.home()?;
     let (path, nearest) = (home.path().display(), home.path().ancestors().find(|folder| folder.exists()));
-    let try_writing =
-        |folder| tempfile::tempfile_in(folder).and_then(|mut file| std::io::Write::write_all(&mut file, &[0; 4096]));
+    let try_writing = |folder| {
+        tempfile::tempfile_in(folder)
+            .and_then(|mut file| std::io::Write::write_all(&mut file, &[0; 4096]).and_then(|()| file.lock()))
+    };
     Ok(match (nearest.map(try_writing), home.network_file_system()) {
         (Some(Err(error)), _) => Finding::Broken(
-            format!("cannot write to {path}: {error}"),
+            format!("cannot write and lock a file in {path}: {error}"),
             "make room, or set SWEEPR_HOME to another folder".into(),
         ),
         (_, name) if home.is_shared() => Finding::Ok(format!(

@@ -13,7 +13,7 @@ use crate::terminal::say;
 
 pub async fn exec(place: &Place, sweep: &SweepFile, devices: &Devices) -> Result<ExitCode> {
     let draft = sweep.draft()?;
-    let run = async |Connection { client, .. }: &Connection| {
+    let prepare = async |Connection { client, .. }: &Connection| {
         let SoleWork { work, resources } = client.sole_work(&draft.submission).await?;
         // The task then finds them on this machine by itself.
         for name in work.spec.datasets.iter().filter(|_| work.data.is_empty()) {
@@ -27,12 +27,19 @@ pub async fn exec(place: &Place, sweep: &SweepFile, devices: &Devices) -> Result
         let scratch =
             tempfile::Builder::new().prefix("sweepr-exec-").tempdir().context("cannot make a temporary folder")?;
         say(format!("job {}: {}", work.job, value::describe(&work.spec.params)));
-        let run =
-            sweepr_worker::run_by_hand(client.clone(), &work, &share, trainer.as_ref(), scratch.path(), &draft.folder)
-                .await?;
-        Ok((run, scratch))
+        let job = sweepr_worker::Prepared::new(
+            client.clone(),
+            &work,
+            &share,
+            trainer.as_ref(),
+            scratch.path(),
+            &draft.folder,
+        )
+        .await?;
+        Ok((job, scratch))
     };
-    let (run, scratch) = place.with_client(Need::Preview, run).await?;
+    let (job, scratch) = place.with_client(Need::Preview, prepare).await?;
+    let run = job.run().await?;
 
     run.warnings.lines().for_each(say);
     let last: IndexMap<_, _> = run.points.iter().map(|point| ((&point.metric, &point.labels), point)).collect();

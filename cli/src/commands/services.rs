@@ -18,7 +18,8 @@ pub async fn serve(place: &Place, arguments: &Serve) -> Result<()> {
     arguments.slurm()?;
     // SWEEPR_URL may well be set to the address that is about to be served.
     let place = Place { home: place.home.clone(), url: None, token_file: place.token_file.clone() };
-    let Some(lock) = place.lock_or_join().await? else {
+    let Some(lock) = interrupted.by_either.run_until_cancelled(place.lock_or_join(true)).await else { return Ok(()) };
+    let Some(lock) = lock? else {
         let holder = home.address().map(|address| format!(": process {} at {}", address.pid, address.public_url));
         bail!("a coordinator is already running on {}{}", home.path().display(), holder.unwrap_or_default());
     };
@@ -39,7 +40,7 @@ pub async fn serve(place: &Place, arguments: &Serve) -> Result<()> {
 
 pub async fn stop(mut coordinator: Coordinator, arguments: &Serve, ends_the_work: bool) {
     if ends_the_work && arguments.cluster.is_some() {
-        say("cancelling the allocations; their jobs save their checkpoints first");
+        say("letting the allocations go");
         coordinator.release_allocations().await;
     }
     coordinator.stop().await;

@@ -36,9 +36,10 @@ pub async fn run(place: &Place, arguments: Run) -> Result<ExitCode> {
         );
         return run_jobs(place, &client, draft, &arguments, &interrupted).await;
     }
-    let mut own = match place.lock_or_join().await? {
-        Some(lock) => Some(services::start(place, lock, &arguments.serve).await?),
-        None => None,
+    let mut own = match interrupted.run_until_cancelled(place.lock_or_join(true)).await.transpose()? {
+        Some(Some(lock)) => Some(services::start(place, lock, &arguments.serve).await?),
+        Some(None) => None,
+        None => return Ok(INTERRUPTED.into()),
     };
     if own.is_none() && arguments.serve.cluster.is_some() {
         say("another coordinator is running on this home folder, so its pools count until it ends");
@@ -48,7 +49,8 @@ pub async fn run(place: &Place, arguments: Run) -> Result<ExitCode> {
         Err(error) = stand_by(place, &arguments, &mut own) => Err(error),
     };
     if let Some(coordinator) = own {
-        services::stop(coordinator, &arguments.serve, interruption.is_by_user()).await;
+        let is_moving = interrupted.is_cancelled() && !interruption.is_by_user();
+        services::stop(coordinator, &arguments.serve, !is_moving).await;
     }
     outcome
 }

@@ -14,6 +14,8 @@ pub use self::tenure::{Tenure, host};
 
 /// Set to 1 for a network file system that is not recognised, such as one behind FUSE.
 const SHARED_VARIABLE: &str = "SWEEPR_SHARED_HOME";
+const NEEDS_LOCKS: &str =
+    "SQLite needs a file system with locks, even if only local ones, so set SWEEPR_HOME to another";
 /// By the number that `statfs` gives.
 const NETWORK_FILE_SYSTEMS: [(u32, &str); 9] = [
     (0x6969, "NFS"),
@@ -71,16 +73,13 @@ impl Home {
             if is_new {
                 fs::write(self.0.join(".gitignore"), "*\n")?;
             }
-            let (file, is_shared) =
-                (File::options().create(true).append(true).open(self.0.join("lock"))?, self.is_shared());
-            let is_alone_on_host = match file.try_lock() {
-                Ok(()) => true,
+            let file = File::options().create(true).append(true).open(self.0.join("lock"))?;
+            match file.try_lock() {
+                Ok(()) => {}
                 Err(TryLockError::WouldBlock) => return Ok(None),
-                // Some network file systems have no locks at all.
-                Err(TryLockError::Error(_)) if is_shared => false,
-                Err(TryLockError::Error(error)) => return Err(error),
-            };
-            let tenure = is_shared.then(|| Tenure::claim(&self.tenures(), is_alone_on_host)).transpose()?;
+                Err(TryLockError::Error(error)) => return Err(io::Error::other(format!("{error}; {NEEDS_LOCKS}"))),
+            }
+            let tenure = self.is_shared().then(|| Tenure::claim(&self.tenures())).transpose()?;
             Ok((!matches!(tenure, Some(None))).then(|| HomeLock {
                 home: self.clone(),
                 tenure: tenure.flatten(),

@@ -15,6 +15,8 @@ pub const LAPSES_AFTER: Duration = Duration::from_secs(60);
 /// The other half is for a write that is under way, and for clocks that differ.
 const TRUSTED_FOR: Duration = Duration::from_secs(30);
 const FREE: &str = "free";
+/// Given up when the quota of files is reached, so that `gc` can still take the folder.
+const RESERVE: &str = "reserve";
 
 #[derive(Debug)]
 pub struct Tenure {
@@ -24,11 +26,11 @@ pub struct Tenure {
 }
 
 impl Tenure {
-    /// `is_alone_on_host` says that a lock has shown any holder on this machine to be dead.
-    pub fn claim(folder: &Path, is_alone_on_host: bool) -> io::Result<Option<Arc<Self>>> {
+    /// The caller has the folder's lock, which shows any holder on this machine to be dead.
+    pub fn claim(folder: &Path) -> io::Result<Option<Arc<Self>>> {
         fs::create_dir_all(folder)?;
         let (latest, asked) = (latest(folder)?, SystemTime::now());
-        if latest > 0 && !has_lapsed(folder, latest, is_alone_on_host)? || !win(folder, latest + 1)? {
+        if latest > 0 && !has_lapsed(folder, latest)? || !win(folder, latest + 1)? {
             return Ok(None);
         }
         let tenure = Arc::new(Self { folder: folder.to_owned(), held: Mutex::new(Some((latest + 1, asked))) });
@@ -50,13 +52,19 @@ impl Tenure {
         let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
         while let Some((number, _)) = held.filter(|(_, renewed)| renewed.elapsed().is_ok_and(|age| age > TRUSTED_FOR)) {
             let asked = SystemTime::now();
-            if !win(&self.folder, number + 1).unwrap_or(false) {
-                tracing::error!(
-                    "this process stood still for so long that another may hold the home folder, so it ends"
-                );
-                std::process::exit(1);
+            match win(&self.folder, number + 1) {
+                Ok(true) => *held = Some((number + 1, asked)),
+                Ok(false) => {
+                    tracing::error!(
+                        "another process has taken the home folder while this one could not renew it, so this one ends"
+                    );
+                    std::process::exit(1);
+                }
+                Err(error) => {
+                    tracing::warn!("nothing is written until the home folder can be renewed: {error}");
+                    std::thread::sleep(BEAT);
+                }
             }
-            *held = Some((number + 1, asked));
         }
         held
     }
@@ -91,7 +99,7 @@ fn latest(folder: &Path) -> io::Result<u64> {
     Ok(numbers(folder)?.max().unwrap_or(0))
 }
 
-fn has_lapsed(folder: &Path, number: u64, is_alone_on_host: bool) -> io::Result<bool> {
+fn has_lapsed(folder: &Path, number: u64) -> io::Result<bool> {
     // Opening a file makes NFS ask the server about it.
     let (mut file, mut holder) = match File::open(folder.join(number.to_string())) {
         // Whoever has just taken over has removed it.
@@ -99,7 +107,7 @@ fn has_lapsed(folder: &Path, number: u64, is_alone_on_host: bool) -> io::Result<
         opened => (opened?, String::new()),
     };
     file.read_to_string(&mut holder)?;
-    if holder == FREE || is_alone_on_host && holder == host() {
+    if holder == FREE || holder == host() {
         return Ok(true);
     }
     // The time is the file system's own, since this machine's clock may differ.
@@ -108,15 +116,25 @@ fn has_lapsed(folder: &Path, number: u64, is_alone_on_host: bool) -> io::Result<
 }
 
 fn win(folder: &Path, number: u64) -> io::Result<bool> {
-    match File::create_new(folder.join(number.to_string())) {
+    let make = || File::create_new(folder.join(number.to_string()));
+    let is_full = |error: &io::Error| matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+    match make().or_else(|error| {
+        if is_full(&error) {
+            fs::remove_file(folder.join(RESERVE)).or(Err(error)).and_then(|()| make())
+        } else {
+            Err(error)
+        }
+    }) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
-        made => made?.write_all(host().as_bytes())?,
+        // The file's existence is what counts. It gets its text when it is renewed, if there is no room now.
+        made => _ = made?.write_all(host().as_bytes()),
     }
     // The number may have been taken and cleared away long ago.
     let has_won = latest(folder)? == number;
     numbers(folder)?
         .filter(|old| has_won && *old < number)
         .for_each(|old| _ = fs::remove_file(folder.join(old.to_string())));
+    _ = File::create_new(folder.join(RESERVE));
     Ok(has_won)
 }
 
@@ -141,31 +159,22 @@ mod tests {
 
     #[test]
     fn a_folder_is_taken_only_from_a_holder_that_is_known_to_be_gone() {
-        for (holder, age, has_lock, is_taken) in [
-            ("elsewhere", 0, true, false),
-            ("elsewhere", 120, true, true),
-            (FREE, 0, false, true),
-            (&host(), 0, true, true),
-            (&host(), 0, false, false),
-            ("", 0, true, false),
-        ] {
-            assert_eq!(
-                Tenure::claim(held_by(holder, age).path(), has_lock).unwrap().is_some(),
-                is_taken,
-                "{holder}, {age}"
-            );
+        for (holder, age, is_taken) in
+            [("elsewhere", 0, false), ("elsewhere", 120, true), (FREE, 0, true), (&host(), 0, true), ("", 0, false)]
+        {
+            assert_eq!(Tenure::claim(held_by(holder, age).path()).unwrap().is_some(), is_taken, "{holder}, {age}");
         }
     }
 
     #[test]
     fn of_many_that_try_at_once_one_wins_and_a_former_holder_never_does() {
         let folder = held_by("elsewhere", 120);
-        let claim = || Tenure::claim(folder.path(), false).unwrap();
+        let claim = || win(folder.path(), 8).unwrap();
         let claims =
             std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(claim)).map(|thread| thread.join().unwrap()));
-        let winners: Vec<_> = claims.into_iter().flatten().collect();
-        assert_eq!(winners.len(), 1);
-        winners[0].give_up();
-        assert!(claim().is_some() && !win(folder.path(), 8).unwrap());
+        assert_eq!(claims.iter().filter(|has_won| **has_won).count(), 1);
+        Tenure::claim(folder.path()).unwrap().unwrap().give_up();
+        assert_eq!(fs::read_to_string(folder.path().join("9")).unwrap(), FREE);
+        assert!(!claim());
     }
 }

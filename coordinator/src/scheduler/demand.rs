@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use sweepr_spec::ids::WorkerId;
 use sweepr_spec::resources::{Capacity, Resources};
 
 use super::Scheduler;
@@ -16,10 +17,20 @@ pub struct Offer {
     pub trouble: Option<String>,
 }
 
+/// What an allocation's worker has done.
+#[derive(Debug, Clone)]
+pub enum Deed {
+    TookJob,
+    /// A result or a checkpoint.
+    Delivered,
+    /// So many jobs failed at once that it takes no more.
+    Rested(String),
+}
+
 #[derive(Default)]
 pub struct Launching {
     pub(super) offers: Vec<Offer>,
-    pub(super) fruitful: HashSet<String>,
+    deeds: Vec<(String, Deed)>,
     pub(super) was_asked_again: bool,
 }
 
@@ -29,13 +40,19 @@ pub struct Survey {
     pub demand: Vec<(Resources, usize)>,
     /// The allocations whose workers are connected.
     pub connected: HashSet<String>,
-    /// Those that have been given a job since the last survey.
-    pub fruitful: HashSet<String>,
+    /// What they have done since the last survey.
+    pub deeds: Vec<(String, Deed)>,
     /// Whether a sweep has been submitted or retried since then.
     pub was_asked_again: bool,
 }
 
 impl Scheduler {
+    pub(super) fn note_deed(&mut self, worker: WorkerId, deed: Deed) {
+        let allocation = self.workers.get(&worker).and_then(|worker| worker.info.allocation.clone());
+        // Without a launcher, nobody would collect them.
+        self.launching.deeds.extend(allocation.filter(|_| !self.launching.offers.is_empty()).map(|id| (id, deed)));
+    }
+
     pub fn survey(&mut self, offers: Vec<Offer>) -> Survey {
         let mut rooms: Vec<_> = self.workers().map(|worker| (worker, worker.free.clone())).collect();
         let mut demand = Vec::new();
@@ -48,9 +65,9 @@ impl Scheduler {
             demand.extend((count > 0).then(|| (shape.policy.resources.clone(), count)));
         }
         let connected = self.workers().filter_map(|worker| worker.info.allocation.clone()).collect();
-        let Launching { fruitful, was_asked_again, .. } =
+        let Launching { deeds, was_asked_again, .. } =
             std::mem::replace(&mut self.launching, Launching { offers, ..Launching::default() });
-        Survey { demand, connected, fruitful, was_asked_again }
+        Survey { demand, connected, deeds, was_asked_again }
     }
 
     /// Whether any job is running, or will without anybody asking.

@@ -1,5 +1,6 @@
 //! Answers to "why is this not running?"
 
+use sweepr_spec::cluster::pools_for;
 use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::job::JobState;
 use sweepr_spec::text::count;
@@ -44,7 +45,8 @@ impl Scheduler {
     fn obstacle(&self, revision: RevisionId, shape: &Shape) -> Option<String> {
         let able = self.workers_for(revision).filter(|worker| can_run(&worker.info, shape));
         let (offers, resources) = (&self.launching.offers, &shape.policy.resources);
-        let pools = offers.iter().filter(|offer| offer.capacity.place(resources).is_some());
+        let pools =
+            pools_for(resources, offers.iter().map(|offer| &offer.capacity)).into_iter().map(|pool| &offers[pool]);
         let troubles =
             able.map(|worker| worker.trouble(Some(revision))).chain(pools.map(|offer| offer.trouble.clone()));
         if let Some(trouble) = troubles.collect::<Option<Vec<_>>>()?.pop() {

@@ -8,7 +8,7 @@ use sweepr_spec::ids::{JobId, RevisionId, WorkerId};
 use sweepr_spec::job::JobState;
 use sweepr_spec::text::shorten;
 
-use super::{Ending, Lease, Scheduler, Time, Worker};
+use super::{Deed, Ending, Lease, Scheduler, Time, Worker};
 
 pub const FAILURES_BEFORE_REST: usize = 10;
 pub const REST: Duration = Duration::from_secs(300);
@@ -69,7 +69,10 @@ impl Scheduler {
         streak.last_error = shorten(error.lines().next().unwrap_or_default(), 200);
         if streak.failures >= FAILURES_BEFORE_REST {
             streak.rests_until.get_or_insert(now + REST);
+            let cause =
+                format!("{} jobs in a row failed at once, the last with \"{}\"", streak.failures, streak.last_error);
             std::mem::take(&mut streak.jobs).into_iter().filter(|_| has_colleague).for_each(|job| self.forgive(job));
+            self.note_deed(lease.worker, Deed::Rested(cause));
         }
     }
 

@@ -7,7 +7,7 @@ use sweepr_spec::resources::Capacity;
 use sweepr_spec::wire::{LeaseRequest, Outcome, Report, WorkerInfo};
 
 use super::queues::Turn;
-use super::{Ending, Lease, Pace, Scheduler, Time, Want, Worker};
+use super::{Deed, Ending, Lease, Pace, Scheduler, Time, Want, Worker};
 
 #[derive(Debug)]
 pub enum Verdict {
@@ -63,7 +63,6 @@ impl Scheduler {
         while let Some(turn) = self.next_turn(worker.id, &free, now) {
             let Some(job) = self.jobs.get_mut(&turn.job) else { return };
             job.all_inputs.iter().for_each(|input| self.holders.note(*input, worker.id));
-            self.launching.fruitful.extend(worker.allocation.clone().filter(|_| !self.launching.offers.is_empty()));
             job.record.attempts += 1;
             free.take(&turn.share);
             let lease = Lease {
@@ -82,6 +81,7 @@ impl Scheduler {
             self.set_state(turn.job, JobState::Running);
             self.effects.started.push((lease.clone(), turn.shape));
             self.open_lease(lease);
+            self.note_deed(worker.id, Deed::TookJob);
         }
         self.workers.entry(worker.id).and_modify(|known| known.free = free);
     }
@@ -114,9 +114,12 @@ impl Scheduler {
             Outcome::Succeeded { .. } => Ending::Succeeded,
             Outcome::Failed { error } => Ending::Failed(error.clone()),
             Outcome::HandedBack => Ending::HandedBack,
-            Outcome::OutOfTime => Ending::OutOfTime,
+            Outcome::Preempted => Ending::Preempted,
             Outcome::OutOfGpuMemory { error } => Ending::OutOfGpuMemory(error.clone()),
         });
+        if report.checkpoint.is_some() || ending == Some(Ending::Succeeded) {
+            self.note_deed(lease.worker, Deed::Delivered);
+        }
         if let Some(ending) = ending {
             self.end_attempt(id, ending.clone());
             self.note_ending(&lease, &ending, now);
@@ -159,7 +162,7 @@ impl Scheduler {
                 (record.failures, record.error) = (record.failures + 1, Some(error));
                 record.failures > retries
             }
-            Ending::Lost | Ending::OutOfTime => {
+            Ending::Lost | Ending::Preempted => {
                 record.losses += 1;
                 let is_fatal = record.losses >= limits::LOSSES_PER_JOB;
                 if is_fatal {
@@ -167,7 +170,7 @@ impl Scheduler {
                     record.error = Some(match ending {
                         Ending::Lost => format!("its worker was lost {times}; the job may be bringing workers down"),
                         _ => format!(
-                            "it met a time limit without a checkpoint {times}; save one, or set `resources.time`"
+                            "it met a time limit or was pre-empted without a checkpoint {times}; save one, or set `resources.time`"
                         ),
                     });
                 }

@@ -27,7 +27,7 @@ use sweepr_spec::job::{JobState, Policy};
 use sweepr_spec::resources::{Capacity, Gpus, Share, WHOLE_GPU};
 use sweepr_spec::wire::{GpuLoad, WorkerInfo};
 
-pub use demand::{Offer, Survey};
+pub use demand::{Deed, Offer, Survey};
 pub use leases::Verdict;
 use queues::Queues;
 
@@ -138,7 +138,7 @@ pub enum Ending {
     Succeeded,
     Failed(String),
     HandedBack,
-    OutOfTime,
+    Preempted,
     OutOfGpuMemory(String),
     Lost,
     Cancelled,

@@ -251,9 +251,9 @@ fn a_job_that_meets_every_time_limit_without_a_checkpoint_fails_in_the_end() {
     let mut bench = Bench::new(1, [candidate(1, 0, &[], 1, 0)]);
     for _ in 0..limits::LOSSES_PER_JOB {
         assert_eq!(bench.ask(), [job(0)]);
-        bench.end(0, Outcome::OutOfTime);
+        bench.end(0, Outcome::Preempted);
     }
-    assert!(bench.scheduler.jobs[&job(0)].record.error.as_ref().unwrap().contains("time limit without a checkpoint"));
+    assert!(bench.scheduler.jobs[&job(0)].record.error.as_ref().unwrap().contains("without a checkpoint 10 times"));
     assert_eq!(bench.state(0), JobState::Failed);
 }
 

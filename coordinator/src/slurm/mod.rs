@@ -64,7 +64,7 @@ impl Launcher {
     async fn survey(&mut self) -> Result<Survey> {
         let offers = self.ledger.offers(self.started.elapsed());
         let survey = self.app.writer()?.ask(|reply| Event::Survey(offers, reply)).await?;
-        self.ledger.on_survey(&survey);
+        self.ledger.on_survey(&survey, self.started.elapsed());
         Ok(survey)
     }
 

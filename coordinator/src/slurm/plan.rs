@@ -1,6 +1,7 @@
 //! How many allocations the waiting jobs call for.
 
-use sweepr_spec::resources::{Capacity, Gpus, Resources};
+use sweepr_spec::cluster::pools_for;
+use sweepr_spec::resources::{Capacity, Resources};
 
 pub struct Supply {
     /// Of one allocation.
@@ -9,18 +10,11 @@ pub struct Supply {
     pub most: usize,
 }
 
-/// The pools that may be started for a job. A GPU is neither wasted on a job without one, nor withheld from `auto`.
-pub fn pools_for(wanted: &Resources, pools: &[Supply]) -> Vec<usize> {
-    let fitting: Vec<usize> = (0..pools.len()).filter(|pool| pools[*pool].capacity.place(wanted).is_some()).collect();
-    let is_apt = |pool: &usize| pools[*pool].capacity.gpus.is_empty() == (wanted.gpus == Gpus::Thousandths(0));
-    if fitting.iter().any(is_apt) { fitting.into_iter().filter(is_apt).collect() } else { fitting }
-}
-
 /// For each pool, how many empty allocations the jobs would go into. Earlier pools fill first.
 pub fn allocations_needed(demand: &[(Resources, usize)], pools: &[Supply]) -> Vec<usize> {
     let mut rooms: Vec<Vec<Capacity>> = vec![Vec::new(); pools.len()];
     for (wanted, count) in demand {
-        let (candidates, mut left) = (pools_for(wanted, pools), *count);
+        let (candidates, mut left) = (pools_for(wanted, pools.iter().map(|pool| &pool.capacity)), *count);
         for pool in &candidates {
             rooms[*pool].iter_mut().for_each(|room| left -= room.fill(wanted, left));
         }
@@ -38,6 +32,7 @@ pub fn allocations_needed(demand: &[(Resources, usize)], pools: &[Supply]) -> Ve
 #[cfg(test)]
 mod tests {
     use sweepr_spec::cluster::Cluster;
+    use sweepr_spec::resources::Gpus;
 
     use super::*;
 

@@ -6,43 +6,42 @@ use sweepr_spec::ids::{JobId, LeaseId, RevisionId};
 use sweepr_spec::metrics::{Labels, Point};
 use sweepr_spec::wire::{AttemptView, LogPage, LogQuery};
 
-use super::{Db, from_json, json};
+use super::{Db, for_rows, from_json, json};
 use crate::error::{Error, Result};
 use crate::scheduler::{Ending, Lease, Time};
 
-pub async fn start(db: &mut Db, lease: &Lease, device: &str) -> Result<()> {
-    let query = sqlx::query(
-        "INSERT INTO attempt (lease, job, number, revision, worker, host, device, share) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-    );
-    let query = query.bind(lease.id.to_string()).bind(lease.job.to_string()).bind(lease.attempt).bind(lease.revision.0);
-    query
-        .bind(lease.worker.to_string())
-        .bind(&lease.host)
-        .bind(device)
-        .bind(json(&lease.share)?)
-        .execute(&mut *db)
-        .await?;
-    if lease.attempt > 1 {
-        // Without a checkpoint the job starts over, and what earlier attempts reported is void.
-        let sql = "DELETE FROM series WHERE job = ?1 AND (SELECT checkpoint FROM job WHERE id = ?1) IS NULL";
-        sqlx::query(sql).bind(lease.job.to_string()).execute(db).await?;
-    }
-    Ok(())
+/// Each lease with the name of its device.
+pub async fn start(db: &mut Db, leases: &[(&Lease, String)]) -> Result<()> {
+    let sql = "INSERT INTO attempt (lease, job, number, revision, worker, host, device, share)
+               SELECT value->>0, value->>1, value->>2, value->>3, value->>4, value->>5, value->>6, value->7 FROM json_each(?)";
+    let rows = leases.iter().map(|(lease, device)| {
+        (lease.id, lease.job, lease.attempt, lease.revision.0, lease.worker, &lease.host, device, &lease.share)
+    });
+    for_rows(db, sql, rows.collect::<Vec<_>>()).await?;
+    // Without a checkpoint a job starts over, and what earlier attempts reported is void.
+    let sql = "DELETE FROM series WHERE job IN (SELECT job.id FROM json_each(?) CROSS JOIN job ON job.id = value WHERE checkpoint IS NULL)";
+    let again: Vec<JobId> = leases.iter().filter(|(lease, _)| lease.attempt > 1).map(|(lease, _)| lease.job).collect();
+    for_rows(db, sql, again).await
 }
 
-pub async fn end(db: &mut Db, lease: LeaseId, ending: &Ending) -> Result<()> {
+pub async fn end(db: &mut Db, endings: &[(LeaseId, Ending)]) -> Result<()> {
+    let sql =
+        "UPDATE attempt SET ending = new.value->>1, error = new.value->>2, ended_at = strftime('%Y-%m-%dT%H:%M:%fZ')
+               FROM json_each(?) AS new WHERE lease = new.value->>0";
+    for_rows(db, sql, endings.iter().map(ending_row).collect::<Vec<_>>()).await
+}
+
+fn ending_row((lease, ending): &(LeaseId, Ending)) -> (LeaseId, &'static str, Option<&String>) {
     let (name, error) = match ending {
         Ending::Succeeded => ("succeeded", None),
         Ending::Failed(error) => ("failed", Some(error)),
         Ending::HandedBack => ("handed_back", None),
-        Ending::OutOfTime => ("out_of_time", None),
+        Ending::Preempted => ("preempted", None),
         Ending::OutOfGpuMemory(error) => ("out_of_memory", Some(error)),
         Ending::Lost => ("lost", None),
         Ending::Cancelled => ("cancelled", None),
     };
-    let sql = "UPDATE attempt SET ending = ?, error = ?, ended_at = strftime('%Y-%m-%dT%H:%M:%fZ') WHERE lease = ?";
-    sqlx::query(sql).bind(name).bind(error).bind(lease.to_string()).execute(db).await?;
-    Ok(())
+    (*lease, name, error)
 }
 
 pub async fn set_sequence(db: &mut Db, lease: &Lease) -> Result<()> {

@@ -7,29 +7,27 @@ use indexmap::IndexMap;
 use sweepr_report::stats::Summary;
 use sweepr_report::{Measure, Run};
 use sweepr_spec::files::Files;
-use sweepr_spec::ids::{JobId, RevisionId};
+use sweepr_spec::ids::{JobId, LeaseId, RevisionId};
 use sweepr_spec::job::JobState;
 
 use sweepr_spec::metrics::{Point, Real};
 
-use super::{Db, from_json, json, revisions};
+use super::{Db, for_rows, from_json, revisions};
 use crate::error::Result;
-use crate::scheduler::Lease;
 
 /// The attempt must have been ended first.
-pub async fn insert(db: &mut Db, lease: &Lease, artifacts: &Files) -> Result<()> {
-    let query = sqlx::query(
-        "INSERT INTO result (job, lease, artifacts, seconds)
-         SELECT ?1, ?2, ?3, round(total(julianday(ended_at) - julianday(started_at)) * 86400, 3) FROM attempt WHERE job = ?1",
-    );
-    query.bind(lease.job.to_string()).bind(lease.id.to_string()).bind(json(artifacts)?).execute(&mut *db).await?;
-    let query = sqlx::query(
-        "UPDATE setting SET is_stale = 1 WHERE id IN (
-             SELECT setting FROM membership CROSS JOIN revision ON revision.id = membership.revision
-             WHERE job = ?1 AND is_latest AND EXISTS (SELECT 1 FROM series WHERE job = ?1))",
-    );
-    query.bind(lease.job.to_string()).execute(db).await?;
-    Ok(())
+/// The attempts must have been ended.
+pub async fn insert(db: &mut Db, results: &[(JobId, LeaseId, Files)]) -> Result<()> {
+    let sql = "INSERT INTO result (job, lease, artifacts, seconds)
+               SELECT value->>0, value->>1, value->2, (
+                   SELECT round(total(julianday(ended_at) - julianday(started_at)) * 86400, 3) FROM attempt WHERE job = value->>0)
+               FROM json_each(?)";
+    for_rows(db, sql, results).await?;
+    let sql = "UPDATE setting SET is_stale = 1 WHERE id IN (
+                   SELECT setting FROM json_each(?) CROSS JOIN membership ON job = value
+                   CROSS JOIN revision ON revision.id = membership.revision
+                   WHERE is_latest AND EXISTS (SELECT 1 FROM series WHERE series.job = membership.job))";
+    for_rows(db, sql, results.iter().map(|(job, ..)| *job).collect::<Vec<_>>()).await
 }
 
 /// `None` for a job without a result.

@@ -32,6 +32,13 @@ impl State {
                 }
             };
         }
+        // Reports that follow one another are stored together, but anything else has to see them stored.
+        if !matches!(event, Event::Report(..))
+            && let Err(error) = self.store_effects().await
+        {
+            answers.push(Box::new(move || drop(event)));
+            return Err(error);
+        }
         match event {
             Event::Lease(request, reply) => reply!(reply, self.lease(&request)),
             Event::Report(lease, report, reply) => reply!(reply, self.report(lease, &report)),
@@ -97,9 +104,8 @@ impl State {
             reported = Reported::Superseded(lease.job, Some(unused.collect()));
             jobs::set_checkpoint(db, lease.job, files).await?;
         }
-        self.store_effects().await?;
         if let Some(Outcome::Succeeded { artifacts }) = &report.outcome {
-            results::insert(&mut self.db, &lease, artifacts).await?;
+            self.unstored_results.push((lease.job, lease.id, artifacts.clone()));
             self.has_stale_statistics = true;
             reported = Reported::Superseded(lease.job, None);
         }
@@ -156,7 +162,7 @@ impl State {
 
     /// Returns the leases that were started.
     pub(super) async fn store_effects(&mut self) -> Result<Vec<(Lease, Arc<Shape>)>> {
-        let effects = self.scheduler.take_effects();
+        let (effects, new_results) = (self.scheduler.take_effects(), std::mem::take(&mut self.unstored_results));
         if effects.changed.is_empty()
             && effects.withdrawn.is_empty()
             && effects.ended.is_empty()
@@ -164,16 +170,14 @@ impl State {
         {
             return Ok(Vec::new());
         }
-        let devices: Vec<String> = effects.started.iter().map(|(lease, _)| self.scheduler.device_of(lease)).collect();
+        let started: Vec<_> =
+            effects.started.iter().map(|(lease, _)| (lease, self.scheduler.device_of(lease))).collect();
         let db = self.transaction().await?;
         revisions::withdraw(db, &effects.withdrawn).await?;
-        for (lease, ending) in &effects.ended {
-            attempts::end(db, *lease, ending).await?;
-        }
-        for ((lease, _), device) in effects.started.iter().zip(&devices) {
-            attempts::start(db, lease, device).await?;
-        }
+        attempts::end(db, &effects.ended).await?;
+        attempts::start(db, &started).await?;
         jobs::update(db, &effects.changed).await?;
+        results::insert(db, &new_results).await?;
 
         if effects.has_new_work {
             self.epochs.queued = self.epochs.changed;

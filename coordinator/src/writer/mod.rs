@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use sqlx::Connection;
+use sweepr_spec::files::Files;
 use sweepr_spec::ids::{Digest, JobId, LeaseId, RevisionId};
 use sweepr_spec::wire::{Collected, Collection, LeaseRequest, LeaseResponse, Receipt, Report};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -18,6 +19,10 @@ use crate::store::{self, Db};
 use crate::submission::Resolved;
 
 const TICK: Duration = Duration::from_millis(200);
+/// Over NFS, workers may go on reading the last coordinator's address for this long, so their leases last longer.
+const ADDRESS_LAG: Duration = Duration::from_secs(90);
+/// Nothing waits for a report's answer, so reports that come faster than this are gathered into one commit.
+const COMMIT_EVERY: Duration = Duration::from_millis(15);
 const EVENTS_PER_COMMIT: usize = 512;
 
 type Reply<T> = oneshot::Sender<T>;
@@ -71,19 +76,21 @@ struct State {
     now: Time,
     /// What the open transaction will publish.
     epochs: Epochs,
+    unstored_results: Vec<(JobId, LeaseId, Files)>,
     has_stale_statistics: bool,
     next_refresh: Instant,
 }
 
 impl Writer {
     pub async fn start(mut db: Db, term: Duration, tenure: Option<Arc<Tenure>>) -> Result<(Self, JoinHandle<()>)> {
-        let scheduler = load(&mut db, term, Time::ZERO).await?;
+        let scheduler = load(&mut db, term, if tenure.is_some() { ADDRESS_LAG } else { Time::ZERO }).await?;
         // Workers remember an epoch across a restart, so epochs must not start over.
         let changed = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64);
         let epochs = Epochs { changed, queued: changed, revoked: changed };
         let (has_stale_statistics, next_refresh) = (true, Instant::now());
         let (must_reload, in_transaction, now) = (false, false, Time::ZERO);
         let state = State {
+            unstored_results: Vec::new(),
             db,
             tenure,
             scheduler,
@@ -143,6 +150,13 @@ impl State {
         while !is_stopping {
             let mut events = Vec::new();
             let received = tokio::time::timeout(TICK, inbox.recv_many(&mut events, EVENTS_PER_COMMIT)).await;
+            let are_all_reports = |events: &[Event]| events.iter().all(|event| matches!(event, Event::Report(..)));
+            while (1..EVENTS_PER_COMMIT).contains(&events.len()) && are_all_reports(&events) {
+                let Ok(Some(event)) = tokio::time::timeout_at((clock + COMMIT_EVERY).into(), inbox.recv()).await else {
+                    break;
+                };
+                events.push(event);
+            }
             is_stopping = received == Ok(0) || events.iter().any(|event| matches!(event, Event::Stop));
             // While this process was frozen or busy, nobody could renew a lease, so that time does not count.
             self.now += std::mem::replace(&mut clock, Instant::now()).elapsed().min(2 * TICK);
@@ -183,6 +197,7 @@ impl State {
             let former = std::mem::replace(&mut self.scheduler, stored);
             self.scheduler.launching = former.launching;
             self.must_reload = false;
+            self.unstored_results.clear();
         }
         events.reverse();
         while let Some(event) = events.pop() {
@@ -220,9 +235,7 @@ impl State {
             let start = Instant::now();
             store::results::refresh_statistics(self.transaction().await?).await?;
             // With thousands of seeds to a setting, doing this at every result would take all of the writer's time.
-            let took = start.elapsed();
-            self.next_refresh =
-                Instant::now() + if took > Duration::from_millis(2) { took * 20 } else { Duration::ZERO };
+            self.next_refresh = Instant::now() + (start.elapsed() * 50).max(TICK / 2);
         }
         Ok(())
     }

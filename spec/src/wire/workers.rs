@@ -131,8 +131,8 @@ pub enum Outcome {
     },
     /// The worker is stopping. The job is queued again at no cost in retries.
     HandedBack,
-    /// The worker has reached its time limit. The job is queued again at no cost in retries.
-    OutOfTime,
+    /// The worker has reached its time limit, or Slurm has stopped it. The job is queued again at no cost in retries.
+    Preempted,
     /// On a device that it shared. The job is queued again for a whole one, at no cost in retries.
     OutOfGpuMemory {
         error: String,

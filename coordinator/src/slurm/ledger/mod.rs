@@ -1,19 +1,34 @@
 //! What the launcher knows of its allocations, and what it decides: plain functions of state, event and time.
 
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use sweepr_spec::cluster::Pool;
+use sweepr_spec::cluster::{Pool, pools_for};
 use sweepr_spec::text::duration;
 use sweepr_spec::wire::{AllocationView, ClusterView, PoolView};
 
-use super::plan::{Supply, allocations_needed, pools_for};
-use crate::scheduler::{Offer, Survey, Time};
+use super::plan::{Supply, allocations_needed};
+use crate::scheduler::{Deed, Offer, Survey, Time};
 
 const FAILURES_BEFORE_PAUSE: u32 = 3;
 /// Each further failure doubles it.
 const FIRST_PAUSE: Duration = Duration::from_secs(15 * 60);
 const ENDED_KEPT: usize = 50;
+/// Slurm accepts a job that is over a limit, and then leaves it pending for ever with such a reason.
+const HOPELESS: [&str; 9] = [
+    "PartitionTimeLimit",
+    "PartitionNodeLimit",
+    "PartitionConfig",
+    "PerJob",
+    "PerNode",
+    "InvalidAccount",
+    "InvalidQOS",
+    "NotAllowed",
+    "BadConstraints",
+];
 
 pub struct Ledger {
     pools: Vec<(Pool, Health)>,
@@ -38,6 +53,9 @@ struct Allocation {
     has_connected: bool,
     /// It has run a job, or was cancelled from here, or is from an earlier coordinator: its end is no failure.
     is_blameless: bool,
+    has_delivered: bool,
+    /// What it has been counted as a failure for.
+    fault: Option<String>,
     is_cancelled: bool,
 }
 
@@ -75,16 +93,37 @@ impl Ledger {
         !self.has_listed || self.outage.is_some() || self.live().next().is_some()
     }
 
-    pub fn on_survey(&mut self, survey: &Survey) {
+    pub fn on_survey(&mut self, survey: &Survey, now: Time) {
         if survey.was_asked_again {
             self.pools.iter_mut().for_each(|(_, health)| *health = Health::default());
         }
-        for (id, allocation) in &mut self.allocations {
-            allocation.has_connected |= survey.connected.contains(id);
-            if survey.fruitful.contains(id) && !std::mem::replace(&mut allocation.is_blameless, true) {
-                let own = self.pools.iter_mut().filter(|(pool, _)| pool.name == allocation.view.pool);
-                own.for_each(|(_, health)| *health = Health::default());
+        self.allocations.iter_mut().for_each(|(id, one)| one.has_connected |= survey.connected.contains(id));
+        for (id, deed) in &survey.deeds {
+            let Some(allocation) = self.allocations.get_mut(id) else { continue };
+            allocation.is_blameless = true;
+            match deed {
+                Deed::Delivered if !std::mem::replace(&mut allocation.has_delivered, true) => self.forgive(id),
+                Deed::Rested(cause) => self.blame(id, cause.clone(), now),
+                _ => {}
             }
+        }
+    }
+
+    fn pool_of(&self, id: &str) -> Option<usize> {
+        self.pools.iter().position(|(pool, _)| pool.name == self.allocations[id].view.pool)
+    }
+
+    fn forgive(&mut self, id: &str) {
+        if let Some(pool) = self.pool_of(id) {
+            self.pools[pool].1 = Health::default();
+        }
+    }
+
+    /// Once for each allocation.
+    fn blame(&mut self, id: &str, fault: String, now: Time) {
+        if let Some(pool) = self.pool_of(id).filter(|_| self.allocations[id].fault.is_none()) {
+            self.on_failure(pool, format!("allocation {id}: {fault}"), now);
+            self.allocations[id].fault = Some(fault);
         }
     }
 
@@ -103,29 +142,36 @@ impl Ledger {
     ) {
         let mut listed: IndexMap<String, AllocationView> =
             listed.into_iter().map(|view| (view.id.clone(), view)).collect();
-        let mut fruitless = Vec::new();
+        let mut ended = Vec::new();
         for (id, allocation) in &mut self.allocations {
             let view = listed.shift_remove(id);
             if !allocation.view.has_ended {
                 let forgotten =
                     || AllocationView { state: "ended".to_owned(), has_ended: true, ..allocation.view.clone() };
                 allocation.view = view.unwrap_or_else(forgotten);
-                fruitless.extend((allocation.view.has_ended && !allocation.is_blameless).then(|| id.clone()));
+                ended.extend(allocation.view.has_ended.then(|| id.clone()));
             }
         }
         let found = listed.into_iter().filter(|(_, view)| !view.has_ended);
         self.allocations
             .extend(found.map(|(id, view)| (id, Allocation { view, is_blameless: true, ..Allocation::default() })));
-        let supplies = self.supplies(now);
-        for id in fruitless {
-            let view = &mut self.allocations[&id].view;
-            // One that came after others had taken the jobs has done no wrong.
-            let is_wanted =
-                |pool: &usize| survey.demand.iter().any(|(wanted, _)| pools_for(wanted, &supplies).contains(pool));
-            if let Some(pool) = self.pools.iter().position(|(pool, _)| pool.name == view.pool).filter(is_wanted) {
-                view.note = format!("ended without running a job: {}", last_words(&id));
-                let message = format!("allocation {id} ({}) {}", view.state, view.note);
-                self.on_failure(pool, message, now);
+        let capacities: Vec<_> = self.pools.iter().map(|(pool, _)| pool.capacity()).collect();
+        let is_wanted =
+            |pool: usize| survey.demand.iter().any(|(wanted, _)| pools_for(wanted, capacities.iter()).contains(&pool));
+        for id in ended {
+            let Allocation { has_delivered, is_blameless, fault, .. } = &self.allocations[&id];
+            if *has_delivered && fault.is_none() {
+                // A limit on submitted jobs may have been what refused further ones.
+                self.forgive(&id);
+            } else if !is_blameless && self.pool_of(&id).is_some_and(is_wanted) {
+                // One that came after others had taken the jobs has done no wrong.
+                self.blame(&id, format!("ended without running a job: {}", last_words(&id)), now);
+            }
+        }
+        for id in self.live_ids() {
+            let reason = &self.allocations[&id].view.note;
+            if HOPELESS.iter().any(|part| reason.contains(part)) {
+                self.blame(&id, format!("Slurm will never start it: {reason}"), now);
             }
         }
         let mut surplus = (self.allocations.len() - self.live().count()).saturating_sub(ENDED_KEPT);
@@ -166,7 +212,9 @@ impl Ledger {
     }
 
     fn starting<'a>(&'a self, pool: &'a Pool) -> impl DoubleEndedIterator<Item = &'a Allocation> {
-        self.live_in(pool).filter(|one| !one.has_connected && !one.is_cancelled && one.view.state != "completing")
+        self.live_in(pool).filter(|one| {
+            !one.has_connected && !one.is_cancelled && one.fault.is_none() && one.view.state != "completing"
+        })
     }
 
     fn supplies(&self, now: Time) -> Vec<Supply> {
@@ -199,11 +247,9 @@ impl Ledger {
                 .cancel
                 .extend(pending.take(starting.saturating_sub(needed)).map(|allocation| allocation.view.id.clone()));
         }
-        let is_disowned =
-            |one: &&Allocation| !one.is_cancelled && self.pools.iter().all(|(pool, _)| pool.name != one.view.pool);
-        orders.cancel.extend(
-            self.live().filter(is_disowned).filter(|one| one.view.state == "pending").map(|one| one.view.id.clone()),
-        );
+        let is_useless = |one: &&Allocation| one.fault.is_some() || self.pool_of(&one.view.id).is_none();
+        let pending = self.live().filter(|one| one.view.state == "pending" && !one.is_cancelled);
+        orders.cancel.extend(pending.filter(is_useless).map(|one| one.view.id.clone()));
         orders
     }
 
@@ -237,80 +283,13 @@ impl Ledger {
             max_allocations: pool.max_allocations,
             paused: self.pause(entry, now),
         };
-        let mut allocations: Vec<_> =
-            self.allocations.values().rev().map(|allocation| allocation.view.clone()).collect();
+        let view = |one: &Allocation| AllocationView {
+            note: one.fault.clone().unwrap_or(one.view.note.clone()),
+            ..one.view.clone()
+        };
+        let mut allocations: Vec<_> = self.allocations.values().rev().map(view).collect();
         allocations.sort_by_key(|view| view.has_ended);
         let trouble = self.outage.as_ref().map(|(message, _)| message.clone());
         ClusterView { pools: self.pools.iter().map(pool).collect(), allocations, trouble }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use sweepr_spec::cluster::Cluster;
-    use sweepr_spec::resources::Resources;
-
-    use super::*;
-
-    fn waiting(jobs: usize) -> Survey {
-        Survey {
-            demand: [(Resources::default(), jobs)].into_iter().filter(|_| jobs > 0).collect(),
-            ..Survey::default()
-        }
-    }
-
-    fn list(ledger: &mut Ledger, states: &[(&str, &str)], jobs: usize, now: Time) {
-        let view = |(id, state): &(&str, &str)| AllocationView {
-            id: id.to_string(),
-            pool: "main".into(),
-            state: state.to_string(),
-            ..Default::default()
-        };
-        ledger.on_listing(states.iter().map(view).collect(), &waiting(jobs), now, |_| "no module".into());
-    }
-
-    fn ledger() -> Ledger {
-        let cluster = Cluster::parse("pools: {main: {cpus: 2, time: 1h, max_allocations: 4}}").unwrap();
-        Ledger::new(cluster.pools, cluster.poll)
-    }
-
-    #[test]
-    fn allocations_found_again_count_and_an_outage_ends_none_of_them() {
-        let (mut ledger, now) = (ledger(), Time::ZERO);
-        assert_eq!(ledger.orders(&waiting(6), now), Orders::default());
-        list(&mut ledger, &[("1", "pending"), ("2", "pending")], 6, now);
-        assert_eq!(ledger.orders(&waiting(6), now).submit, [(0, 1)]);
-        assert_eq!(ledger.orders(&waiting(100), now).submit, [(0, 2)]);
-        assert_eq!(ledger.orders(&waiting(1), now), Orders { submit: vec![], cancel: vec!["2".into()] });
-        ledger.on_outage("timed out".into());
-        assert_eq!((ledger.orders(&waiting(100), now), ledger.live_ids().len()), (Orders::default(), 2));
-    }
-
-    #[test]
-    fn allocations_that_come_to_nothing_are_tried_ever_more_rarely() {
-        let (mut ledger, mut submitted) = (ledger(), 0);
-        for minute in 0..24 * 60 {
-            let now = Duration::from_secs(60 * minute);
-            list(&mut ledger, &[], 100, now);
-            for _ in ledger.orders(&waiting(100), now).submit.iter().flat_map(|(_, count)| 0..*count) {
-                submitted += 1;
-                ledger.on_submitted(0, submitted.to_string());
-            }
-        }
-        // Four at once, and then one after each of 15 minutes, 30 minutes, 1, 2, 4 and 8 hours.
-        assert_eq!(submitted, 10);
-        let now = Duration::from_secs(86_400);
-        assert!(ledger.offers(now)[0].trouble.as_ref().unwrap().ends_with("ended without running a job: no module"));
-        ledger.on_survey(&Survey { was_asked_again: true, ..Survey::default() });
-        list(&mut ledger, &[], 100, now);
-        assert_eq!(ledger.orders(&waiting(100), now).submit, [(0, 4)]);
-    }
-
-    #[test]
-    fn an_allocation_that_others_left_no_job_for_is_no_failure() {
-        let mut ledger = ledger();
-        (0..4).for_each(|id| ledger.on_submitted(0, id.to_string()));
-        list(&mut ledger, &[], 0, Time::ZERO);
-        assert_eq!(ledger.orders(&waiting(8), Time::ZERO).submit, [(0, 4)]);
     }
 }

@@ -1,0 +1,90 @@
+use sweepr_spec::cluster::Cluster;
+use sweepr_spec::resources::Resources;
+
+use super::*;
+
+fn waiting(jobs: usize) -> Survey {
+    Survey { demand: [(Resources::default(), jobs)].into_iter().filter(|_| jobs > 0).collect(), ..Survey::default() }
+}
+
+fn list(ledger: &mut Ledger, states: &[(&str, &str)], jobs: usize, now: Time) {
+    let view = |(id, state): &(&str, &str)| AllocationView {
+        id: id.to_string(),
+        pool: "main".into(),
+        state: state.to_string(),
+        ..Default::default()
+    };
+    ledger.on_listing(states.iter().map(view).collect(), &waiting(jobs), now, |_| "no module".into());
+}
+
+fn ledger() -> Ledger {
+    let cluster = Cluster::parse("pools: {main: {cpus: 2, time: 1h, max_allocations: 4}}").unwrap();
+    Ledger::new(cluster.pools, cluster.poll)
+}
+
+#[test]
+fn allocations_found_again_count_and_an_outage_ends_none_of_them() {
+    let (mut ledger, now) = (ledger(), Time::ZERO);
+    assert_eq!(ledger.orders(&waiting(6), now), Orders::default());
+    list(&mut ledger, &[("1", "pending"), ("2", "pending")], 6, now);
+    assert_eq!(ledger.orders(&waiting(6), now).submit, [(0, 1)]);
+    assert_eq!(ledger.orders(&waiting(100), now).submit, [(0, 2)]);
+    assert_eq!(ledger.orders(&waiting(1), now), Orders { submit: vec![], cancel: vec!["2".into()] });
+    ledger.on_outage("timed out".into());
+    assert_eq!((ledger.orders(&waiting(100), now), ledger.live_ids().len()), (Orders::default(), 2));
+}
+
+#[test]
+fn allocations_that_come_to_nothing_are_tried_ever_more_rarely() {
+    let (mut ledger, mut submitted) = (ledger(), 0);
+    for minute in 0..24 * 60 {
+        let now = Duration::from_secs(60 * minute);
+        list(&mut ledger, &[], 100, now);
+        for _ in ledger.orders(&waiting(100), now).submit.iter().flat_map(|(_, count)| 0..*count) {
+            submitted += 1;
+            ledger.on_submitted(0, submitted.to_string());
+        }
+    }
+    // Four at once, and then one after each of 15 minutes, 30 minutes, 1, 2, 4 and 8 hours.
+    assert_eq!(submitted, 10);
+    let now = Duration::from_secs(86_400);
+    assert!(ledger.offers(now)[0].trouble.as_ref().unwrap().ends_with("ended without running a job: no module"));
+    ledger.on_survey(&Survey { was_asked_again: true, ..Survey::default() }, now);
+    list(&mut ledger, &[], 100, now);
+    assert_eq!(ledger.orders(&waiting(100), now).submit, [(0, 4)]);
+}
+
+fn did(id: usize, deeds: &[Deed]) -> Survey {
+    Survey { deeds: deeds.iter().map(|deed| (id.to_string(), deed.clone())).collect(), ..Survey::default() }
+}
+
+#[test]
+fn refusals_under_a_limit_on_submitted_jobs_are_forgotten_when_an_allocation_ends_well() {
+    let (mut ledger, now) = (ledger(), Time::ZERO);
+    ledger.on_submitted(0, "1".into());
+    ledger.on_survey(&did(1, &[Deed::TookJob, Deed::Delivered]), now);
+    (0..3).for_each(|_| ledger.on_failure(0, "QOSMaxSubmitJobPerUserLimit".into(), now));
+    list(&mut ledger, &[("1", "running")], 2, now);
+    assert!(ledger.view(now).pools[0].paused.is_some() && ledger.offers(now)[0].trouble.is_none());
+    list(&mut ledger, &[], 2, now);
+    assert_eq!(ledger.orders(&waiting(2), now).submit, [(0, 1)]);
+}
+
+#[test]
+fn workers_on_which_everything_fails_pause_their_pool() {
+    let (mut ledger, now) = (ledger(), Time::ZERO);
+    for id in 0..3 {
+        ledger.on_submitted(0, id.to_string());
+        ledger.on_survey(&did(id, &[Deed::TookJob, Deed::Rested("no GPU".into()), Deed::Rested("no GPU".into())]), now);
+        list(&mut ledger, &[], 100, now);
+        assert_eq!(ledger.offers(now)[0].trouble.is_some(), id == 2);
+    }
+}
+
+#[test]
+fn an_allocation_that_others_left_no_job_for_is_no_failure() {
+    let mut ledger = ledger();
+    (0..4).for_each(|id| ledger.on_submitted(0, id.to_string()));
+    list(&mut ledger, &[], 0, Time::ZERO);
+    assert_eq!(ledger.orders(&waiting(8), Time::ZERO).submit, [(0, 4)]);
+}
