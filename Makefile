@@ -29,7 +29,7 @@ test-gpu:
 	@$(MAKE) --no-print-directory test TESTS="$(GPU_TESTS)"
 
 test-install:
-	@$(WITH_TORCH) SWEEPR_TORCH="$$LIBTORCH" CARGO_TARGET_DIR="$(abspath target)" bash tests/install.sh
+	@$(WITH_TORCH) SWEEPR_TORCH="$$LIBTORCH" CARGO_TARGET_DIR="$(abspath target/install)" bash tests/install.sh
 
 bench: build
 	@python="$$(bash scripts/setup.sh bench)" && export SWEEPR_DATA="$${SWEEPR_DATA:-$(abspath target/data)}" && \

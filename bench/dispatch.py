@@ -21,7 +21,9 @@ def sweep(jobs: int) -> Finished:
 
 
 def peer_rate(name: str, jobs: int) -> float:
-    return jobs / float(run([sys.executable, str(BENCH / "peers/orchestrators.py"), name, str(jobs)]).output.split()[-1])
+    return jobs / float(
+        run([sys.executable, str(BENCH / "peers/orchestrators.py"), name, str(jobs)]).output.split()[-1]
+    )
 
 
 def main() -> None:

@@ -73,7 +73,9 @@ class Bench:
         """Ours, stock and bucketed. A GPU's first epoch is a warm-up."""
         is_large = model["dim"] > 64
         epochs, examples = 1 if self.device == "cpu" else 2, model["batch"] * POOL * (1 if is_large else 3)
-        seconds, memory = self.our_seconds("ood-train", dict(model, epochs=epochs, train_examples=examples, test_examples=1))
+        seconds, memory = self.our_seconds(
+            "ood-train", dict(model, epochs=epochs, train_examples=examples, test_examples=1)
+        )
         figures = [(examples / seconds, memory)]
         for flags in [[], ["--bucket"]]:
             limit = examples // 4 if is_large and not flags and self.device == "cpu" else examples
@@ -84,7 +86,9 @@ class Bench:
     def trajectories(self, model: Settings) -> list[Figures]:
         """The first half of the steps is a warm-up."""
         steps = 1 if model["dim"] > 128 and self.device == "cpu" else 30
-        seconds, memory = self.our_seconds("icl-train", dict(model, steps=2 * steps, validate_every=steps, dev_examples=1))
+        seconds, memory = self.our_seconds(
+            "icl-train", dict(model, steps=2 * steps, validate_every=steps, dev_examples=1)
+        )
         found, peers_memory = self.peer("icl", dict(model, steps=2 * steps))
         examples = steps * model["batch"] * model["M"]
         return [(examples / seconds, memory), (examples / sum(found["seconds"][steps:]), peers_memory)]
@@ -115,7 +119,9 @@ def main() -> None:
     bench = Bench(options.device, options.threads)
     peak, lengths = bench.peer("product", {})[0]["flops"], bench.peer("lengths", {})[0]["means"]
     print(f"{options}: a plain matrix product reaches {peak / 1e9:,.0f} GFLOP/s. Speeds are examples a second.")
-    print_head("work", "sweepr", "stock", "ratio", "`--bucket`", "ratio", "of a product's FLOP/s", "peak MB, in that order")
+    print_head(
+        "work", "sweepr", "stock", "ratio", "`--bucket`", "ratio", "of a product's FLOP/s", "peak MB, in that order"
+    )
     for name in filter(re.compile(options.only).search, [*MODELS, DECODING]):
         ours, *peers = sides = list(zip(*(bench.measure(name) for _ in range(options.repeats)), strict=True))
         speed, cells = median(speed for speed, _ in ours), []

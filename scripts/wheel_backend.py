@@ -30,5 +30,7 @@ def build_wheel(wheel_directory: str, config_settings: Settings = None, metadata
 def installed_torch() -> str:
     found = importlib.util.find_spec("torch")
     if not found or not found.origin:
-        raise SystemExit(f"sweepr is built against torch {TORCH_VERSION}: install it, or set SWEEPR_TORCH to its folder")
+        raise SystemExit(
+            f"sweepr is built against torch {TORCH_VERSION}: install it, or set SWEEPR_TORCH to its folder"
+        )
     return str(Path(found.origin).parent)

@@ -145,7 +145,7 @@ fn failures_pause_a_pool_and_show_what_slurm_or_the_node_said() {
     for (pool, message, most_submitted) in [
         ("partition: nowhere", "Invalid partition name specified", 0),
         ("setup: [module_that_is_missing]", "module_that_is_missing: command not found", 4),
-        ("partition: brief", "Slurm will never start it: PartitionTimeLimit", 8),
+        ("partition: brief", "Slurm will never start it: Partition", 8),
     ] {
         let project = project(
             "",

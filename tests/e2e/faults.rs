@@ -161,3 +161,18 @@ fn a_database_from_a_newer_version_is_refused_untouched() {
     }
     assert!(before == std::fs::read(project.path(".sweepr/sweepr.db")).unwrap());
 }
+
+#[test]
+fn under_slurm_a_job_that_exits_0_at_once_just_before_its_worker_is_signalled_is_not_done() {
+    // Slurm signals a job's processes before their parents.
+    let project = Project::script(
+        "setsid env -i /bin/sh -c \"sleep 0.05; kill $PPID\" & until [ $(cut -d' ' -f5 /proc/$!/stat) = $! ]; do :; done",
+        "",
+    );
+    let server = project.serve("30s");
+    project.ok(&["submit", "sweep.yaml"]);
+    let mut worker = project.worker_command(&server, "a", &[]);
+    worker.env("SLURM_JOB_ID", "1");
+    Process::start(worker).finish().succeeded();
+    assert_eq!(project.sql("SELECT ending FROM attempt"), ["preempted"]);
+}

@@ -98,8 +98,7 @@ impl Attempt {
             Ok(command) => {
                 let has_ended = CancellationToken::new();
                 let supervision = async {
-                    let end = self.take_turn(command).await;
-                    release();
+                    let end = self.take_turn(command, release).await;
                     has_ended.cancel();
                     end
                 };
@@ -166,16 +165,27 @@ impl Attempt {
         Ok(command)
     }
 
-    async fn take_turn(&self, command: Command) -> End {
+    async fn take_turn(&self, command: Command, release: impl FnOnce()) -> End {
         let turn = tokio::select! {
             biased;
             () = self.interruption() => None,
             turn = self.shop.pace.turn(self.assignment.share.cpus) => turn,
         };
-        let (Some(_turn), started) = (turn, Instant::now()) else { return End::Unstarted };
-        let end = self.supervise(command).await.unwrap_or_else(|error| End::Failed(format!("{error:#}")));
+        let started = Instant::now();
+        let end = match turn {
+            Some(_turn) => self.supervise(command).await.unwrap_or_else(|error| End::Failed(format!("{error:#}"))),
+            None => End::Unstarted,
+        };
         self.shop.pace.note(matches!(end, End::Finished), started.elapsed());
-        end
+        release();
+        // Slurm may have stopped a brief job too. Its share is free by now, so waiting to see costs nothing.
+        let is_unchecked =
+            self.shop.is_under_slurm && started.elapsed() < self.shop.signal_lag() && !matches!(end, End::Unstarted);
+        if is_unchecked && self.is_signalled_soon().await { End::Interrupted } else { end }
+    }
+
+    async fn is_signalled_soon(&self) -> bool {
+        tokio::time::timeout(self.shop.signal_lag(), self.interruption()).await.is_ok()
     }
 
     /// Does not touch the network, so a job is stopped on time whatever the coordinator does.
@@ -187,7 +197,7 @@ impl Attempt {
             () = self.interruption() => (End::Interrupted, true),
             status = group.wait() => match status {
                 // Slurm signals a job and its worker together, and a job that then saves and exits 0 is not done.
-                _ if !group.is_brief() && tokio::time::timeout(self.shop.signal_lag(), self.interruption()).await.is_ok() => {
+                _ if !group.is_brief() && self.is_signalled_soon().await => {
                     (End::Interrupted, true)
                 }
                 Ok(status) if status.success() => (End::Finished, false),

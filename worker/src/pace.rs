@@ -35,11 +35,7 @@ impl Pace {
 
     /// A job's turn to run. It comes at once unless the job was leased ahead.
     pub async fn turn(&self, cpus: u32) -> Option<SemaphorePermit<'_>> {
-        let turn = tokio::time::timeout(LONGEST_WAIT, self.free.acquire_many(cpus)).await.ok().and_then(Result::ok);
-        if turn.is_none() {
-            self.streak.store(0, Ordering::Relaxed);
-        }
-        turn
+        tokio::time::timeout(LONGEST_WAIT, self.free.acquire_many(cpus)).await.ok()?.ok()
     }
 
     pub fn note(&self, has_succeeded: bool, took: Duration) {
