@@ -1,4 +1,4 @@
-"""maturin's build backend, told where libtorch is: in SWEEPR_TORCH, or else in a torch that pip installs for the build."""
+"""maturin's build backend, told where libtorch is: in SWEEPR_TORCH, or in a torch that pip installs for the build."""
 
 import importlib.util
 import os

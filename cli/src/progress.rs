@@ -105,7 +105,7 @@ pub fn summary(status: &SweepStatus) -> String {
     }
     parts.extend((status.deferred > 0).then(|| format!("{} left out by --only", status.deferred)));
     parts.extend(
-        (status.pending_allocations > 0)
+        (status.pending_allocations > 0 && status.pending() > 0)
             .then(|| format!("{} pending", count(status.pending_allocations, "allocation"))),
     );
     parts.extend(status.estimate());

@@ -52,7 +52,7 @@ fn spelling(field: &str) -> String {
 }
 
 fn field_of(value: Option<&Value>) -> String {
-    spelling(&value.filter(|value| !value.is_null()).map(|value| inert(&value::plain(value))).unwrap_or_default())
+    spelling(&value.filter(|value| !value.is_null()).map(|value| inert(value::plain(value).trim())).unwrap_or_default())
 }
 
 fn read_header(header: &csv::StringRecord, runs: &[Run]) -> Result<Vec<Column>, SpecError> {
@@ -80,7 +80,7 @@ fn read_header(header: &csv::StringRecord, runs: &[Run]) -> Result<Vec<Column>, 
 fn add_rows(runs: &mut [Run], text: &str) -> Result<(), SpecError> {
     let line = |position: Option<&csv::Position>| position.map_or(0, |position| position.line() as u32);
     let unreadable = |error: csv::Error| SpecError::at(line(error.position()), error.to_string());
-    let mut reader = csv::Reader::from_reader(text.as_bytes());
+    let mut reader = crate::sheet::format_of(text).from_reader(text.as_bytes());
     let columns = read_header(reader.headers().map_err(unreadable)?, runs)?;
     let mut by_key: HashMap<Vec<String>, Vec<usize>> = HashMap::new();
     for (index, run) in runs.iter().enumerate() {
@@ -94,6 +94,13 @@ fn add_rows(runs: &mut [Run], text: &str) -> Result<(), SpecError> {
     for record in reader.records() {
         let record = record.map_err(unreadable)?;
         let refusal = |message: &str| SpecError::at(line(record.position()), message);
+        match record.len() {
+            _ if record.iter().all(str::is_empty) => continue,
+            fields if fields != columns.len() => {
+                return Err(refusal(&format!("{fields} fields, where the header has {}", columns.len())));
+            }
+            _ => {}
+        }
         let (mut key, mut measure) =
             (Vec::new(), Measure { metric: String::new(), labels: Labels::new(), value: f64::NAN });
         for (column, field) in columns.iter().zip(&record) {

@@ -3,6 +3,7 @@
 pub mod exported;
 pub mod figure;
 pub mod render;
+mod sheet;
 pub mod stats;
 pub mod table;
 

@@ -73,8 +73,10 @@ impl fmt::Display for Capacity {
         if let Some(model) = self.gpus.first().and_then(|gpu| gpu.model.as_ref()) {
             write!(f, " ({model})")?;
         }
-        if let Some(bytes) = self.memory_bytes {
-            write!(f, " with {}", bytesize::ByteSize(bytes))?;
+        match self.memory_bytes {
+            Some(0) => write!(f, " with no stated memory")?,
+            Some(bytes) => write!(f, " with {}", bytesize::ByteSize(bytes))?,
+            None => {}
         }
         self.seconds_left.iter().try_for_each(|seconds| write!(f, " for {}", duration(*seconds as f64)))
     }

@@ -34,6 +34,7 @@ fn rows_that_do_not_belong_to_the_sweep_are_refused_with_their_line() {
     let project = Project::script("", "grid: {lr: [1, 2], size: [1, 2]}");
     for (rows, complaint) in [
         ("stage,lr,size,metric\n", "rows.csv:1: there is no column `value`"),
+        ("stage; lr; size; metric; value\n;;;;\nmain;1;1;a\n", "rows.csv:3: 4 fields, where the header has 5"),
         ("stage,lr,metric,value\nmain,1,a,1\n", "rows.csv:2: several jobs fit"),
         ("stage,lr,size,metric,value\nmain,1.0,1,a,1\nmain,3,1,a,1\n", "rows.csv:3: the sweep has no job"),
         (

@@ -33,11 +33,7 @@ pub fn read(spec: &TableSpec, attachments: &Attachments) -> Result<Vec<Quote>, S
 }
 
 fn read_file(spec: &TableSpec, path: &str, text: &str, quotes: &mut Vec<Quote>) -> Result<(), SpecError> {
-    let first_line = text.lines().find(|line| !line.starts_with('#') && !line.trim().is_empty()).unwrap_or_default();
-    let separator = [b',', b';', b'\t'].into_iter().find(|byte| first_line.as_bytes().contains(byte)).unwrap_or(b',');
-    let mut format = csv::ReaderBuilder::new();
-    format.delimiter(separator).comment(Some(b'#')).trim(csv::Trim::All).flexible(true);
-    let mut reader = format.from_reader(text.as_bytes());
+    let mut reader = crate::sheet::format_of(text).comment(Some(b'#')).from_reader(text.as_bytes());
     let unreadable = |error: csv::Error| refusal(format!("{path}: {error}"));
     let header = reader.headers().map_err(unreadable)?.clone();
     let column = |name: &str| {
