@@ -5,7 +5,7 @@
 # - 2,500 steps, in batches of 50 where M = 1, with 300 dev examples for the curves.
 # - The causal model has 4 layers of width 128 instead of 8 of 512, and M is 5, 10 or 25 instead of 10, 25 or 50.
 # - Most meta-ICL models keep their labels (`fixed_labels`), since a small model is slow to learn from shuffled ones.
-#   The one that shuffles them has width 96, 4 heads and rotary positions, and takes 14,000 steps of 10 trajectories.
+#   The one that shuffles them has width 96 and rotary positions, and takes 14,000 steps of 10 trajectories.
 #   With 5 to a batch, it seldom learns to read its labels in that time.
 # - Table 1 takes M = 10. Label shuffling and experiments 2 to 4 use MCD1 only.
 name: icl-scan-cpu
@@ -30,7 +30,7 @@ stages:
       - method: meta_icl
         arch: causal
         M: 10
-        params: {layers: 4, dim: 96, heads: 4, positions: rotary, lr: 2e-3, steps: 14000, batch: 10}
+        params: {layers: 4, dim: 96, positions: rotary, lr: 1.25e-3, steps: 14000, batch: 10}
         where: split == 'mcd1'
 
   # Experiments 1 and 2.

@@ -13,6 +13,7 @@ mod papers;
 mod project;
 #[cfg(feature = "trainer")]
 mod ranks;
+mod results;
 mod reuse;
 mod scripts;
 mod setup;

@@ -4,6 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use crate::project::{Process, wait_until};
 use crate::support::{as_root, program};
@@ -13,6 +14,14 @@ pub struct Slurm {
     folder: tempfile::TempDir,
 }
 
+/// Below the range from which the kernel picks, so that no other test takes it before Slurm does.
+fn free_port() -> u16 {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    let first = 20_000 + (std::process::id() % 100) as u16 * 100;
+    let mut ports = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
 impl Slurm {
     /// With 8 CPUs and 2 GPUs, whatever the machine has. Without Slurm, the calling test says that it was skipped.
     pub fn start() -> Option<Self> {
@@ -20,8 +29,7 @@ impl Slurm {
         let mut slurm = Self { daemons: Vec::new(), folder: tempfile::tempdir().unwrap() };
         let (folder, host) = (slurm.folder.path().display().to_string(), sweepr_client::host());
         let host = host.split('.').next().unwrap();
-        let ports = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [controller, node] = ports.map(|listener| listener.local_addr().unwrap().port());
+        let (controller, node) = (free_port(), free_port());
         let settings = format!(
             "ClusterName=test SlurmctldHost={host}(127.0.0.1) SlurmctldPort={controller} SlurmdPort={node}
              CommunicationParameters=NoInAddrAny,NoCtldInAddrAny AuthType=auth/munge AuthInfo=socket={folder}/munge.sock

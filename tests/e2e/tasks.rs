@@ -80,8 +80,8 @@ fn trainer_under_way(project: &Project) -> Option<Pid> {
 
 #[test]
 fn a_training_that_is_killed_and_resumed_elsewhere_ends_bit_for_bit_the_same() {
-    let ood = "task: ood-train\nparams: {epochs: 30, test_examples: 20,";
-    let icl = "task: icl-train\nparams: {steps: 450, validate_every: 15, dev_examples: 20, lr: 0.003,";
+    let ood = "task: ood-train\nparams: {epochs: 50, test_examples: 20,";
+    let icl = "task: icl-train\nparams: {steps: 750, validate_every: 15, dev_examples: 20, lr: 0.003,";
     let models = [(ood, "transformer"), (ood, "gru"), (icl, "causal, M: 3"), (icl, "transformer"), (icl, "universal")];
     for (task, arch) in models {
         let sweep =

@@ -71,13 +71,13 @@ fn add_tile<S: Simd, const TRANSPOSED: bool, const VECTORS: usize>(
 ) -> usize {
     let mut tile = [[f32x8::splat(simd, 0.0); VECTORS]; ROWS];
     let own = |offset: usize| if TRANSPOSED { &[] } else { &left.values[(row + offset) * left.width..][..depth] };
-    let rows: [&[f32]; ROWS] = [own(0), own(1), own(2), own(3)];
+    let [first, second, third, fourth]: [&[f32]; ROWS] = [own(0), own(1), own(2), own(3)];
     for inner in 0..depth {
         let factors = if TRANSPOSED {
             let factors = &left.values[inner * left.width + row..][..ROWS];
             [factors[0], factors[1], factors[2], factors[3]]
         } else {
-            [rows[0][inner], rows[1][inner], rows[2][inner], rows[3][inner]]
+            [first[inner], second[inner], third[inner], fourth[inner]]
         };
         let (vectors, _) = right.values[inner * right.width + column..][..VECTORS * LANES].as_chunks();
         for (sums, factor) in tile.iter_mut().zip(factors) {
