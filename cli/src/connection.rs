@@ -120,11 +120,15 @@ impl Place {
             return Connection::to(Coordinator::start(lock, private_options()).await?, Some(empty));
         }
         if matches!(need, Need::Read | Need::Preview) {
-            if home.is_held() && self.client()?.health().await.is_ok() {
+            let is_held = home.is_held();
+            if is_held && self.client()?.health().await.is_ok() {
                 return joined();
             }
-            if let Some(reader) = Coordinator::start_reading(&home, private_options()).await? {
-                return Connection::to(reader, None);
+            match Coordinator::start_reading(&home, private_options()).await {
+                Ok(Some(reader)) => return Connection::to(reader, None),
+                Err(error) if !is_held => return Err(error),
+                // A holder that has just started may still be making the database.
+                _ => {}
             }
         }
         match self.lock_or_join(false).await? {

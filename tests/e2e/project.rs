@@ -127,6 +127,7 @@ impl Project {
     }
 
     pub fn wait_for_sql(&self, query: &str, rows: &[&str]) {
+        wait_until("the database to be made", || self.path(".sweepr/sweepr.db").exists());
         wait_until(&format!("{query} to give {rows:?}"), || self.sql(query) == rows);
     }
 

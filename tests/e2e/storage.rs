@@ -123,3 +123,14 @@ fn a_home_folder_of_format_1_is_migrated_whole() {
     project.ok(&["run", "sweep.yaml"]);
     assert_eq!(project.noted("runs"), ["--seed=0", "--seed=1"]);
 }
+
+#[test]
+fn a_command_waits_for_a_holder_that_has_not_made_the_database_yet() {
+    let project = Project::new(&[(".sweepr/lock", "")]);
+    let lock = std::fs::File::open(project.path(".sweepr/lock")).unwrap();
+    lock.lock().unwrap();
+    let status = project.start(&["status"]);
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    lock.unlock().unwrap();
+    status.finish().succeeded();
+}
