@@ -12,7 +12,17 @@ use std::process::ExitCode;
 use arguments::{Arguments, Command};
 use clap::Parser;
 
+/// With an arena for each thread, what planning a large sweep has freed is of no use to the thread that plans it next.
+fn share_one_arena() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets a number in glibc's allocator, and no other thread has started.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 fn main() -> ExitCode {
+    share_one_arena();
     let Arguments { place, command } = Arguments::parse();
     if let Command::Reap { scratch } = &command {
         sweepr_worker::reaper::watch(scratch);

@@ -45,8 +45,9 @@ impl Launcher {
         let commands = Commands::new(program, app.home.path()).context("cannot make the folder for Slurm's logs")?;
         let (ledger, started) = (Ledger::new(cluster.pools, cluster.poll), Instant::now());
         let mut launcher = Self { app, commands, ledger, poll: cluster.poll, started, next_listing: started };
-        // From now on the scheduler knows that workers may come.
+        // From now on the scheduler and every command know that workers may come.
         launcher.survey().await?;
+        launcher.publish();
         Ok(launcher)
     }
 
@@ -55,10 +56,14 @@ impl Launcher {
             if let Err(error) = self.round(&stopping).await {
                 tracing::debug!("the launcher waits: {error}");
             }
-            self.app.cluster.send_replace(self.ledger.view(self.started.elapsed()));
+            self.publish();
             stopping.run_until_cancelled(tokio::time::sleep(self.poll.min(LONGEST_ROUND))).await;
         }
         self
+    }
+
+    fn publish(&self) {
+        self.app.cluster.send_replace(self.ledger.view(self.started.elapsed()));
     }
 
     async fn survey(&mut self) -> Result<Survey> {
