@@ -103,7 +103,7 @@ pub fn summary(status: &SweepStatus) -> String {
     for state in [JobState::Running, JobState::Failed, JobState::Skipped, JobState::Cancelled] {
         parts.extend(status.counts.get(&state).map(|jobs| format!("{jobs} {state}")));
     }
-    parts.extend((status.deferred > 0).then(|| format!("{} left out by --only", status.deferred)));
+    parts.extend(status.left_out());
     parts.extend(
         (status.pending_allocations > 0 && status.pending() > 0)
             .then(|| format!("{} pending", count(status.pending_allocations, "allocation"))),

@@ -46,6 +46,7 @@ pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<
         *counts.entry(tally.state).or_default() += tally.jobs;
         *stages.entry(tally.stage).or_default().entry(tally.state).or_default() += tally.jobs;
     }
+    let deferred_under_way = if deferred > 0 { revisions::deferred_under_way(db, id).await? } else { 0 };
     let has_pending = counts.keys().any(|state| state.is_pending());
     let stages: Vec<StageStatus> = stages.into_iter().map(|(name, counts)| StageStatus { name, counts }).collect();
 
@@ -81,6 +82,7 @@ pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<
         submitted_at: revision.submitted_at,
         counts,
         deferred,
+        deferred_under_way,
         stages,
         running,
         blocked,

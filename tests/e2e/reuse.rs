@@ -157,3 +157,14 @@ fn two_runs_on_one_home_share_their_jobs_and_either_may_end_first() {
     second.finish().succeeded();
     assert_eq!(project.noted("runs"), ["--x=1", "--x=2"]);
 }
+
+#[test]
+fn the_status_says_that_an_earlier_slice_goes_on() {
+    let project = ensembles();
+    project.ok(&["submit", "sweep.yaml", "--only", "seed=0"]);
+    assert!(!project.ok(&["status"]).stdout.contains("under way"));
+    project.ok(&["submit", "sweep.yaml", "--only", "seed=1", "--only", "member=0"]);
+    assert_says(&project.ok(&["status"]).stdout, "7 left out by --only (4 under way for another slice or sweep)");
+    project.ok(&["cancel", "sweep"]);
+    assert!(!project.ok(&["status"]).stdout.contains("under way"));
+}

@@ -48,8 +48,8 @@ fn print_sweeps(sweeps: &[SweepStatus], format: Format) -> Result<()> {
     }
     let row = |sweep: &SweepStatus| {
         let sum = |states: &[JobState]| states.iter().map(|state| sweep.count(*state)).sum::<usize>().into();
-        let note = sweep.blocked.clone().or(sweep.estimate());
-        let note = note.or((sweep.deferred > 0).then(|| format!("{} left out by --only", sweep.deferred)));
+        let notes = [sweep.blocked.clone().or(sweep.estimate()), sweep.left_out()];
+        let note = notes.into_iter().flatten().reduce(|first, second| format!("{first}; {second}"));
         [
             sweep.name.clone().into(),
             sweep.revision.into(),

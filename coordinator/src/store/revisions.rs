@@ -120,6 +120,16 @@ pub async fn tallies(db: &mut Db, revision: RevisionId) -> Result<Vec<Tally>> {
     rows.into_iter().map(tally).collect()
 }
 
+/// How many of the jobs that the revision left for later are pending for another.
+pub async fn deferred_under_way(db: &mut Db, revision: RevisionId) -> Result<usize> {
+    let query = sqlx::query_scalar(
+        "SELECT count(*) FROM membership CROSS JOIN job ON job.id = membership.job
+         WHERE revision = ? AND demand = 'deferred' AND job.state IN ('waiting', 'queued', 'running')",
+    );
+    let jobs: u32 = query.bind(revision.0).fetch_one(db).await?;
+    Ok(jobs as usize)
+}
+
 /// Stores a new latest revision, whose jobs are already stored.
 pub async fn insert(db: &mut Db, resolved: &Resolved) -> Result<Receipt> {
     let (plan, submission) = (&resolved.plan, &resolved.submission);

@@ -89,6 +89,9 @@ pub struct SweepStatus {
     pub counts: Counts,
     /// Jobs without a result that `--only` left for later.
     pub deferred: usize,
+    /// Those of them that an earlier slice or another sweep is still waiting for.
+    #[serde(default)]
+    pub deferred_under_way: usize,
     pub stages: Vec<StageStatus>,
     pub running: Vec<RunningJob>,
     /// `None` until some job has shown how long it takes.
@@ -123,6 +126,15 @@ impl SweepStatus {
             String::new()
         };
         Some(format!("about {} left{untimed}", duration(self.seconds_left?)))
+    }
+
+    /// "90 left out by --only (40 under way for another slice or sweep)"
+    pub fn left_out(&self) -> Option<String> {
+        let elsewhere = match self.deferred_under_way {
+            0 => String::new(),
+            jobs => format!(" ({jobs} under way for another slice or sweep)"),
+        };
+        (self.deferred > 0).then(|| format!("{} left out by --only{elsewhere}", self.deferred))
     }
 
     pub fn pending(&self) -> usize {
