@@ -61,6 +61,8 @@ pub enum Command {
     Submit {
         #[command(flatten)]
         sweep: SweepFile,
+        #[command(flatten)]
+        others: OtherHomes,
         /// Follow it to its end and print its tables
         #[arg(long)]
         wait: bool,
@@ -195,6 +197,13 @@ pub struct SweepFile {
 }
 
 #[derive(Args)]
+pub struct OtherHomes {
+    /// Take the results that another home folder has for these jobs, instead of running them; may be repeated
+    #[arg(long, value_name = "FOLDER", conflicts_with = "fresh")]
+    pub reuse: Vec<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Only {
     /// Only the jobs with this value of a parameter, or of seed, stage or job; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
@@ -234,6 +243,8 @@ pub struct Machine {
 pub struct Run {
     #[command(flatten)]
     pub sweep: SweepFile,
+    #[command(flatten)]
+    pub others: OtherHomes,
     #[command(flatten)]
     pub machine: Machine,
     #[command(flatten)]
@@ -332,6 +343,12 @@ pub struct Export {
     /// Which of its rows
     #[arg(long, default_value = "results", value_parser = ["results", "curves", "jobs", "summary"])]
     pub rows: String,
+    /// Only these columns, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub columns: Vec<String>,
+    /// Only the rows of these metrics
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub metrics: Vec<String>,
     /// [default: jsonl if the file's name ends so, otherwise csv]
     #[arg(long, value_parser = ["csv", "jsonl", "json"])]
     pub format: Option<String>,

@@ -11,7 +11,7 @@ use sweepr_spec::ids::{Digest, JobId, LeaseId};
 use sweepr_spec::wire::{
     Changed, ClusterView, Collected, Collection, Declarations, ExportQuery, FigureQuery, JobDetail, JobQuery, JobView,
     LeaseRequest, LeaseResponse, LogPage, LogQuery, Preview, Receipt, Report, RevisionQuery, Rows, Slice, SoleWork,
-    SqlRequest, Submission, SweepStatus, TableQuery, WorkQuery,
+    SqlRequest, Submission, SweepStatus, TableQuery, WholeResult, WorkQuery,
 };
 
 use crate::http::{Client, Result, receive, save, send};
@@ -108,6 +108,15 @@ impl Client {
 
     pub async fn artifacts(&self, job: JobId) -> Result<Files> {
         self.get(&["jobs", &job.to_string(), "artifacts"], &()).await
+    }
+
+    pub async fn result_with_key(&self, key: Digest) -> Result<Option<WholeResult>> {
+        self.get(&["results", &key.to_string()], &()).await
+    }
+
+    /// Its artifacts must have been uploaded. Returns false if the job has a result already.
+    pub async fn adopt(&self, job: JobId, result: &WholeResult) -> Result<bool> {
+        receive(self.request(Method::PUT, &["jobs", &job.to_string(), "result"])?.json(result)).await
     }
 
     pub async fn snapshot(&self, digest: Digest) -> Result<Snapshot> {

@@ -4,11 +4,13 @@ mod api;
 mod fetch;
 pub mod folder;
 mod http;
+mod reuse;
 pub mod snapshot;
 mod submission;
 mod transfer;
 
 pub use fetch::fetch;
 pub use http::{Client, Endpoint, Error, Result, host};
+pub use reuse::Reused;
 pub use submission::{Draft, declarations, read_text};
 pub use transfer::permissions;

@@ -19,13 +19,23 @@ use crate::http::{Client, Error, Result, receive, send};
 const AT_ONCE: usize = 8;
 
 impl Client {
+    pub(crate) async fn missing(&self, shelf: Shelf, digests: &[Digest]) -> Result<Vec<Digest>> {
+        if digests.is_empty() {
+            return Ok(Vec::new());
+        }
+        receive(self.request(Method::POST, &["blobs", "missing"])?.query(&shelf).json(digests)).await
+    }
+
+    /// From one store to another, which checks the content against its hash.
+    pub(crate) async fn copy_from(&self, source: &Client, digest: Digest) -> Result<()> {
+        let path = ["blobs", &digest.to_string()];
+        let content = send(source.request(Method::GET, &path)?).await?;
+        receive(self.request(Method::PUT, &path)?.body(reqwest::Body::wrap_stream(content.bytes_stream()))).await
+    }
+
     /// Sends those of the files that the store lacks.
     pub async fn upload(&self, shelf: Shelf, sources: &BTreeMap<Digest, PathBuf>) -> Result<()> {
-        if sources.is_empty() {
-            return Ok(());
-        }
-        let request = self.request(Method::POST, &["blobs", "missing"])?.query(&shelf);
-        let missing: Vec<Digest> = receive(request.json(&Vec::from_iter(sources.keys()))).await?;
+        let missing = self.missing(shelf, &Vec::from_iter(sources.keys().copied())).await?;
         let wanted: Vec<(Digest, PathBuf)> =
             missing.into_iter().filter_map(|digest| Some((digest, sources.get(&digest)?.clone()))).collect();
         let put = |(digest, path): (Digest, PathBuf)| async move {

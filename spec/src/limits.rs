@@ -12,6 +12,8 @@ pub const CODE_BYTES: u64 = 256 << 20;
 pub const FILES_PER_FOLDER: usize = 100_000;
 pub const FILE_BYTES: u64 = 64 << 30;
 pub const LOG_BYTES_PER_ATTEMPT: u64 = 64 << 20;
+/// Of each attempt of a result that is taken from another home folder.
+pub const REUSED_LOG_BYTES: usize = 256 << 10;
 pub const METRIC_LINE_BYTES: usize = 1 << 20;
 /// Different pairs of metric and labels.
 pub const SERIES_PER_ATTEMPT: usize = 20_000;

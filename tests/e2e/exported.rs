@@ -47,3 +47,26 @@ fn rows_that_do_not_belong_to_the_sweep_are_refused_with_their_line() {
         assert_says(&project.refused(&["table", "sweep.yaml", "--from", "rows.csv"]), complaint);
     }
 }
+
+#[test]
+fn an_export_can_be_cut_down_to_what_a_table_needs() {
+    let script = format!("{SCRIPT}\necho '{{\"step\": 1, \"loss\": 2}}' >> $SWEEPR_METRICS");
+    let project = Project::script(&script, SWEEP);
+    let whole = project.ok(&["run", "sweep.yaml"]).stdout;
+    let export = |more: &[&str]| project.ok(&[&["export", "sweep"], more].concat()).stdout;
+    let rows = export(&["--columns", "stage,seed,tag,lr,kind,metric,value", "--metrics", "score"]);
+    assert_eq!(rows.lines().count(), 9);
+    assert!(rows.starts_with("stage,seed,tag,lr,kind,metric,value") && !rows.contains("loss"), "{rows}");
+    project.write("rows.csv", rows);
+    assert_eq!(project.ok(&["table", "sweep.yaml", "--from", "rows.csv"]).stdout, whole);
+
+    let curves = export(&["--rows", "curves", "--columns", "step,size", "--metrics", "loss", "--format", "jsonl"]);
+    assert_eq!(curves, "{\"step\":1,\"size\":[1,2]}\n".repeat(8));
+    for (options, complaint) in [
+        (&["--columns", "seed,tga"][..], "column `tga`"),
+        (&["--metrics", "score,los"], "metric `los`"),
+        (&["--metrics", "score", "--rows", "jobs"], "jobs have no metrics"),
+    ] {
+        assert_says(&project.refused(&[&["export", "sweep"], options].concat()), complaint);
+    }
+}

@@ -9,6 +9,7 @@ mod dashboard;
 mod data;
 mod exported;
 mod faults;
+mod other_homes;
 mod papers;
 mod project;
 #[cfg(feature = "trainer")]

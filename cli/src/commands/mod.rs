@@ -9,6 +9,7 @@ mod init;
 mod inspect;
 mod plan;
 mod reports;
+mod reuse;
 mod services;
 mod sweep;
 
@@ -27,7 +28,9 @@ use crate::terminal::print;
 pub async fn run(place: &Place, command: Command) -> Result<ExitCode> {
     let done = match command {
         Command::Run(arguments) => return sweep::run(place, arguments).await,
-        Command::Submit { sweep, wait, output } => return sweep::submit(place, &sweep, wait, output.format()).await,
+        Command::Submit { sweep, others, wait, output } => {
+            return sweep::submit(place, &sweep, &others, wait, output.format()).await;
+        }
         Command::Exec { sweep, devices } => return exec::exec(place, &sweep, &devices).await,
         Command::Doctor(output) => return doctor::doctor(place, output.format()).await,
         Command::Init { list: true, .. } => init::list(),

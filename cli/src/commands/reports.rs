@@ -74,7 +74,12 @@ pub async fn export(place: &Place, arguments: &Export) -> Result<()> {
         "summary" => Relation::Summary,
         _ => Relation::Results,
     };
-    let query = ExportQuery { relation, as_lines: chosen(&arguments.format, out).starts_with("json") };
+    let query = ExportQuery {
+        relation,
+        as_lines: chosen(&arguments.format, out).starts_with("json"),
+        columns: arguments.columns.join("\n"),
+        metrics: arguments.metrics.join("\n"),
+    };
     let rows = async |mut into: &mut dyn Write| {
         place
             .with_client(Need::Read, async |connection| Ok(connection.client.export(sweep, &query, &mut into).await?))

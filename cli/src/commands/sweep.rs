@@ -14,7 +14,7 @@ use sweepr_spec::wire::{self, Format, JobQuery, JobView, Receipt, SweepStatus, T
 use tokio_util::sync::CancellationToken;
 
 use super::services;
-use crate::arguments::{Place, Run, Slice, SweepFile};
+use crate::arguments::{OtherHomes, Place, Run, Slice, SweepFile};
 use crate::connection::{Connection, Need};
 use crate::terminal::{INTERRUPTED, Interruption, print, say};
 use crate::{machine, progress};
@@ -25,6 +25,7 @@ const NOBODY_RUNS_THEM: &str =
 
 pub async fn run(place: &Place, arguments: Run) -> Result<ExitCode> {
     let draft = arguments.sweep.draft()?;
+    arguments.others.check()?;
     arguments.machine.devices.capacity()?;
     arguments.serve.slurm()?;
     let (interruption, client) = (Interruption::listen()?, place.client()?);
@@ -74,7 +75,9 @@ async fn run_jobs(
     interrupted: &CancellationToken,
 ) -> Result<ExitCode> {
     let started = Instant::now();
-    let Some(receipt) = interrupted.run_until_cancelled(hand_in(client, &mut draft)).await.transpose()? else {
+    let Some(receipt) =
+        interrupted.run_until_cancelled(hand_in(client, &mut draft, &arguments.others)).await.transpose()?
+    else {
         return Ok(INTERRUPTED.into());
     };
     if receipt.done + receipt.deferred < receipt.jobs {
@@ -120,10 +123,17 @@ async fn run_jobs(
     }
 }
 
-pub async fn submit(place: &Place, sweep: &SweepFile, wait: bool, format: Format) -> Result<ExitCode> {
+pub async fn submit(
+    place: &Place,
+    sweep: &SweepFile,
+    others: &OtherHomes,
+    wait: bool,
+    format: Format,
+) -> Result<ExitCode> {
     let (mut draft, started) = (sweep.draft()?, Instant::now());
+    others.check()?;
     let submit = async |connection: &Connection| {
-        let receipt = hand_in(&connection.client, &mut draft).await?;
+        let receipt = hand_in(&connection.client, &mut draft, others).await?;
         let is_done = receipt.done + receipt.deferred == receipt.jobs;
         if !connection.is_lasting() && !is_done {
             say(NOBODY_RUNS_THEM);
@@ -146,9 +156,10 @@ pub async fn submit(place: &Place, sweep: &SweepFile, wait: bool, format: Format
     place.with_client(Need::Read, finish).await
 }
 
-async fn hand_in(client: &Client, draft: &mut Draft) -> Result<Receipt> {
+async fn hand_in(client: &Client, draft: &mut Draft, others: &OtherHomes) -> Result<Receipt> {
     super::data::bring_along(client, draft).await?;
-    let receipt = insist(async || draft.submit(client).await).await?;
+    let mut receipt = insist(async || draft.submit(client).await).await?;
+    others.take_results(client, &mut receipt).await?;
     let later = if receipt.deferred > 0 { format!(", {} left out by --only", receipt.deferred) } else { String::new() };
     let to_run = receipt.jobs - receipt.done - receipt.deferred;
     say(format!(

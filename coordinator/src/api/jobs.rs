@@ -2,13 +2,15 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::Method;
 use sweepr_spec::files::Files;
-use sweepr_spec::wire::{ClusterView, JobDetail, LogPage, LogQuery, WorkerView};
+use sweepr_spec::ids::Digest;
+use sweepr_spec::wire::{ClusterView, JobDetail, LogPage, LogQuery, WholeResult, WorkerView};
 
-use super::extract::{Path, Query};
+use super::extract::{Body, Path, Query};
 use super::{Route, Shared};
-use crate::access::Access::Read;
+use crate::access::Access::{Read, Write};
 use crate::error::{Error, Result};
-use crate::store::{attempts, jobs, results};
+use crate::store::{attempts, exchange, jobs, results};
+use crate::writer::Event;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -17,6 +19,8 @@ pub fn routes() -> Vec<Route> {
         Route::new(Method::GET, "/cluster", Read, "The Slurm pools and their allocations", cluster),
         Route::new(Method::GET, "/jobs/{job}/log", Read, "A page of what an attempt printed", log),
         Route::new(Method::GET, "/jobs/{job}/artifacts", Read, "The files of a job's result", artifacts),
+        Route::new(Method::GET, "/results/{key}", Read, "The newest result with this job key, or null", find),
+        Route::new(Method::PUT, "/jobs/{job}/result", Write, "Take a result that was made elsewhere", adopt),
     ]
 }
 
@@ -42,4 +46,27 @@ async fn artifacts(State(app): Shared, Path(job): Path<String>) -> Result<Json<F
     let mut db = app.read().await?;
     let job = jobs::find(&mut db, &job).await?;
     results::artifacts(&mut db, job).await?.map(Json).ok_or_else(|| Error::NotFound(format!("job {job} has no result")))
+}
+
+async fn find(State(app): Shared, Path(key): Path<Digest>) -> Result<Json<Option<WholeResult>>> {
+    exchange::find(&mut *app.read().await?, key).await.map(Json)
+}
+
+/// Answers whether it was taken, which it is not if the job has a result.
+async fn adopt(State(app): Shared, Path(job): Path<String>, Body(result): Body<WholeResult>) -> Result<Json<bool>> {
+    let mut db = app.read().await?;
+    let job = jobs::find(&mut db, &job).await?;
+    if result.attempts.last().is_none_or(|(attempt, _)| attempt.ending.as_deref() != Some("succeeded")) {
+        return Err(Error::Invalid("a result's last attempt must have succeeded".to_owned()));
+    }
+    for input in jobs::specification(&mut db, job).await?.0.inputs {
+        if results::artifacts(&mut db, input.job).await?.is_none() {
+            return Err(Error::Invalid(format!("job {job} needs job {}, which has no result", input.job)));
+        }
+    }
+    drop(db);
+    app.blobs.require(&result.artifacts).await?;
+    let is_taken = app.writer()?.ask(|reply| Event::Adopt(job, Box::new(result), reply)).await?;
+    app.blobs.discard_checkpoint(job, None).await;
+    Ok(Json(is_taken))
 }

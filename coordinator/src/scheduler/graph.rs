@@ -90,6 +90,14 @@ impl Scheduler {
         }
     }
 
+    /// The job, whose inputs have their results, needs no worker any more.
+    pub fn on_result_from_elsewhere(&mut self, id: JobId) {
+        if let Some(lease) = self.jobs.get(&id).and_then(|job| job.lease) {
+            self.close_lease(lease, Ending::Cancelled);
+        }
+        self.succeed(id);
+    }
+
     /// Lets a job that was running or had failed take the state that its inputs give it.
     pub(super) fn release(&mut self, id: JobId) {
         let mut affected = self.set_state(id, JobState::Waiting);

@@ -81,6 +81,15 @@ impl World {
         self.scheduler.retry((0..self.graph.len()).map(job));
     }
 
+    fn adopt(&mut self, number: usize) {
+        let has_result = |number: &usize| self.stored.results.contains_key(&job(*number));
+        if !has_result(&number) && self.graph[number].iter().all(has_result) {
+            self.scheduler.on_result_from_elsewhere(job(number));
+            self.stored.results.insert(job(number), LeaseId::random());
+            self.stored.records.entry(job(number)).and_modify(|record| record.state = JobState::Succeeded);
+        }
+    }
+
     fn commit(&mut self) -> Vec<Lease> {
         let (effects, stored) = (self.scheduler.take_effects(), &mut self.stored);
         stored.wanted.retain(|(revision, number)| !effects.withdrawn.contains(&(RevisionId(*revision), job(*number))));
@@ -186,7 +195,8 @@ impl World {
             72..77 => self.finish(node, Outcome::Succeeded { artifacts: [].into() }),
             77..81 => self.finish(node, Outcome::Failed { error: "exit status 1".into() }),
             81..83 => self.finish(node, Outcome::HandedBack),
-            83..89 => {
+            83 => self.adopt(number),
+            84..89 => {
                 self.now += Duration::from_secs(self.random.random_range(1..25));
                 self.scheduler.on_tick(self.now);
             }

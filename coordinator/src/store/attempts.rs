@@ -155,27 +155,27 @@ pub async fn of_job(db: &mut Db, job: JobId) -> Result<Vec<AttemptView>> {
     Ok(query.bind(job.to_string()).fetch_all(db).await?.into_iter().map(view).collect())
 }
 
-pub async fn add_points(db: &mut Db, lease: &Lease, points: &[Point]) -> Result<()> {
+pub async fn add_points(db: &mut Db, job: JobId, attempt: u32, points: &[Point]) -> Result<()> {
     let mut by_series: IndexMap<(&str, &Labels), Vec<&Point>> = IndexMap::new();
     points.iter().for_each(|point| by_series.entry((&point.metric, &point.labels)).or_default().push(point));
-    let job = lease.job.to_string();
+    let job = job.to_string();
     for ((metric, labels), points) in by_series {
         let labels = json(labels)?;
         let curve: Vec<(f64, f64)> = points.iter().filter_map(|point| Some((point.step?, point.value.0))).collect();
-        if let Some((resumed_at, _)) = curve.first().filter(|_| lease.attempt > 1) {
+        if let Some((resumed_at, _)) = curve.first().filter(|_| attempt > 1) {
             // An earlier attempt may have got further than its checkpoint.
             let query = sqlx::query(
                 "DELETE FROM point WHERE step >= ?
                  AND series = (SELECT id FROM series WHERE job = ? AND metric = ? AND labels = ? AND attempt < ?)",
             );
-            query.bind(resumed_at).bind(&job).bind(metric).bind(&labels).bind(lease.attempt).execute(&mut *db).await?;
+            query.bind(resumed_at).bind(&job).bind(metric).bind(&labels).bind(attempt).execute(&mut *db).await?;
         }
         let query = sqlx::query_scalar(
             "INSERT INTO series (job, metric, labels, value, attempt) VALUES (?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET value = excluded.value, attempt = excluded.attempt RETURNING id",
         );
         let query = query.bind(&job).bind(metric).bind(&labels).bind(points.last().map(|point| point.value.0));
-        let series: i64 = query.bind(lease.attempt).fetch_one(&mut *db).await?;
+        let series: i64 = query.bind(attempt).fetch_one(&mut *db).await?;
         insert_curve(db, series, &curve).await?;
     }
     Ok(())

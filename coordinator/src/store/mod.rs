@@ -4,6 +4,7 @@ pub mod attempts;
 pub mod browse;
 pub mod curves;
 pub mod datasets;
+pub mod exchange;
 pub mod export;
 pub mod garbage;
 pub mod jobs;

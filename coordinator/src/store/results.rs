@@ -15,7 +15,6 @@ use sweepr_spec::metrics::{Point, Real};
 use super::{Db, for_rows, from_json, revisions};
 use crate::error::Result;
 
-/// The attempt must have been ended first.
 /// The attempts must have been ended.
 pub async fn insert(db: &mut Db, results: &[(JobId, LeaseId, Files)]) -> Result<()> {
     let sql = "INSERT INTO result (job, lease, artifacts, seconds)

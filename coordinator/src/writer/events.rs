@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use sweepr_spec::files::Files;
 use sweepr_spec::ids::{JobId, LeaseId, RevisionId};
-use sweepr_spec::wire::{Assignment, LeaseRequest, LeaseResponse, Outcome, Receipt, Report, Work};
+use sweepr_spec::wire::{Assignment, LeaseRequest, LeaseResponse, Outcome, Receipt, Report, WholeResult, Work};
 
 use super::{Answer, Event, Reply, Reported, State};
 use crate::error::Result;
 use crate::scheduler::{Ending, Lease, Shape, Verdict};
-use crate::store::{attempts, datasets, garbage, jobs, results, revisions};
+use crate::store::{attempts, datasets, exchange, garbage, jobs, results, revisions};
 use crate::submission::Resolved;
 
 fn answer<T: Send + 'static>(reply: Reply<T>, value: T) -> Answer {
@@ -45,6 +45,7 @@ impl State {
             Event::Submit(resolved, reply) => reply!(reply, self.submit(*resolved)),
             Event::Cancel(sweep, jobs, reply) => reply!(reply, self.cancel(&sweep, jobs)),
             Event::Retry(revision, jobs, reply) => reply!(reply, self.retry(revision, &jobs)),
+            Event::Adopt(job, result, reply) => reply!(reply, self.adopt(job, *result)),
             Event::Collect(request, reply) => {
                 reply!(reply, async { garbage::collect(self.transaction().await?, &request).await })
             }
@@ -95,7 +96,7 @@ impl State {
         if !report.log.is_empty() {
             attempts::append_log(db, id, &report.log).await?;
         }
-        attempts::add_points(db, &lease, &report.points).await?;
+        attempts::add_points(db, lease.job, lease.attempt, &report.points).await?;
         let mut reported = Reported::Stored;
         if let Some(files) = &report.checkpoint {
             let (_, former) = jobs::specification(db, lease.job).await?;
@@ -150,6 +151,17 @@ impl State {
         self.scheduler.retry(stopped.iter().copied());
         self.store_effects().await?;
         Ok(stopped.len())
+    }
+
+    async fn adopt(&mut self, job: JobId, result: WholeResult) -> Result<bool> {
+        if results::artifacts(&mut self.db, job).await?.is_some() {
+            return Ok(false);
+        }
+        self.scheduler.on_result_from_elsewhere(job);
+        self.store_effects().await?;
+        exchange::adopt(self.transaction().await?, job, result).await?;
+        self.has_stale_statistics = true;
+        Ok(true)
     }
 
     /// Returns how many different jobs were given up.

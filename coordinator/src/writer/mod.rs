@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use sqlx::Connection;
 use sweepr_spec::files::Files;
 use sweepr_spec::ids::{Digest, JobId, LeaseId, RevisionId};
-use sweepr_spec::wire::{Collected, Collection, LeaseRequest, LeaseResponse, Receipt, Report};
+use sweepr_spec::wire::{Collected, Collection, LeaseRequest, LeaseResponse, Receipt, Report, WholeResult};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
@@ -37,6 +37,8 @@ pub enum Event {
     /// Of the sweep's jobs, those given or else all.
     Cancel(String, Option<Vec<JobId>>, Reply<usize>),
     Retry(RevisionId, Vec<JobId>, Reply<usize>),
+    /// The reply is false if the job has a result already.
+    Adopt(JobId, Box<WholeResult>, Reply<bool>),
     Collect(Collection, Reply<(Collected, Vec<store::garbage::Kept>)>),
     RefreshStatistics(Reply<()>),
     Survey(Vec<Offer>, Reply<Survey>),

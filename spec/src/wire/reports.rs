@@ -74,6 +74,10 @@ pub struct ExportQuery {
     pub relation: Relation,
     /// JSON Lines instead of CSV.
     pub as_lines: bool,
+    /// Only these columns of the CSV, one to a line. In JSON Lines, they are then the keys.
+    pub columns: String,
+    /// Only the rows of these metrics, one to a line.
+    pub metrics: String,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
