@@ -1,8 +1,8 @@
 # "Detecting compositionally out-of-distribution examples" on CFQ, scaled down for a CPU.
 # Departures from ../paper/ood-cfq.yaml:
 # - MCD1 only, one seed, and 2,000 examples of each test set.
-# - Width 64 instead of 384. The transformer has 2 + 2 layers, 4 heads and dropout 0.05; the GRU has 1 layer.
-# - 6 epochs in batches of 64 similar lengths, at higher rates with cosine decay and no warm-up.
+# - Width 96 instead of 384. The transformer has 2 + 2 layers, 4 heads and dropout 0.05; the GRU has 1 layer.
+# - 7 epochs in batches of 64 similar lengths, at higher rates with cosine decay and no warm-up.
 # - Ensembles of 3 instead of 5, and the GRUs' has the same dropout as the single GRU.
 name: ood-cfq-cpu
 seeds: [42]
@@ -12,11 +12,11 @@ grid: {split: [mcd1]}
 stages:
   train:
     task: ood-train
-    params: {dim: 64, batch: 64, bucket: true, epochs: 6, warmup_epochs: 0, decay: cosine, test_examples: 2000}
+    params: {dim: 96, batch: 64, bucket: true, epochs: 7, warmup_epochs: 0, decay: cosine, test_examples: 2000}
     grid: {member: [0, 1, 2]}
     cases:
-      - {arch: transformer, params: {layers: 2, heads: 4, dropout: 0.05, lr: 3e-3}}
-      - {arch: gru, params: {layers: 1, lr: 5e-3}}
+      - {arch: transformer, params: {layers: 2, heads: 4, dropout: 0.05, lr: 2e-3}}
+      - {arch: gru, params: {layers: 1, lr: 4e-3}}
 
   detect:
     task: ood-detect
