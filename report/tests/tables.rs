@@ -121,6 +121,17 @@ fn tuning_goes_by_the_mean_over_seeds_and_reports_the_test_metric() {
     assert!(marked.lines().any(|line| line.starts_with('B') && line.ends_with('*')), "{marked}");
 }
 
+#[test]
+fn a_tie_that_rests_on_two_seeds_comes_with_a_warning() {
+    let table = |worse: &[&str]| {
+        let runs = [xs(json!({"m": "a"}), &["0.99", "0.98", "0.97"][..worse.len()]), xs(json!({"m": "b"}), worse)];
+        show("rows: [m], metrics: [x], better: higher", &runs)
+    };
+    let (two, three) = (table(&["0.7", "0.8"]), table(&["0.7", "0.8", "1"]));
+    assert!(two.contains('~') && two.contains("With two seeds"), "{two}");
+    assert!(three.contains('~') && !three.contains("two seeds"), "{three}");
+}
+
 fn contest() -> [Vec<Run>; 4] {
     [
         xs(json!({"m": "a_b & 5% #1 \\ {x}", "split": "=1+1"}), &["0.90", "0.92", "0.91"]),

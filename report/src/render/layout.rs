@@ -22,6 +22,8 @@ pub struct Layout {
     pub notes: Vec<String>,
     /// Among what the best is marked: "column" or "row".
     pub contest: &'static str,
+    /// Whether some cell counts as tied on the strength of two seeds.
+    pub has_weak_tie: bool,
     /// For each column, whether it holds text rather than numbers.
     pub is_text: Vec<bool>,
 }
@@ -109,6 +111,7 @@ impl Layout {
             stub,
             header,
             notes,
+            has_weak_tie: table.all_cells().any(|cell| cell.mark == Mark::Tied && cell.summary.n == 2),
             contest: if table.bold == Bold::Row { "row" } else { "column" },
             is_text: vec![false; table.columns.len()],
         }
@@ -143,6 +146,7 @@ impl Layout {
         notes.extend(has(Mark::Tied).then(|| {
             format!("{tied}: not significantly worse (t-test paired by seed, Holm-corrected, p ≥ {SIGNIFICANCE}).")
         }));
+        notes.extend(self.has_weak_tie.then(|| "With two seeds, even a large gap is seldom significant.".to_owned()));
         notes
     }
 }
