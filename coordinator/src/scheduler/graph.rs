@@ -9,7 +9,8 @@ impl Scheduler {
     /// A job that is already here keeps its own record, and a revision wants a job only once.
     pub fn want(&mut self, candidates: Vec<Candidate>) {
         let mut added = Vec::new();
-        for Candidate { job: id, record, inputs, mut want } in candidates {
+        for Candidate { job: id, record, inputs, sweep, mut want } in candidates {
+            self.queues.note_sweep(want.revision, sweep);
             let job = self.jobs.entry(id).or_insert_with(|| {
                 let (all_inputs, queued_at) = (inputs.as_slice().into(), self.requests);
                 added.push((id, inputs));

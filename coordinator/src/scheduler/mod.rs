@@ -71,6 +71,8 @@ pub struct Candidate {
     pub job: JobId,
     pub record: JobRecord,
     pub inputs: Vec<JobId>,
+    /// The name of the revision's sweep.
+    pub sweep: Arc<str>,
     pub want: Want,
 }
 

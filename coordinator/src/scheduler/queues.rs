@@ -19,6 +19,7 @@ pub type Queue = BTreeMap<i64, JobId>;
 pub struct Queues {
     ready: BTreeMap<RevisionId, IndexMap<Arc<Shape>, Queue>>,
     running: HashMap<RevisionId, usize>,
+    sweeps: HashMap<RevisionId, Arc<str>>,
 }
 
 pub struct Turn {
@@ -48,6 +49,19 @@ impl Queues {
     pub fn count_running(&mut self, revision: RevisionId, change: isize) {
         let count = self.running.entry(revision).or_default();
         *count = count.saturating_add_signed(change);
+        if *count == 0 {
+            self.running.remove(&revision);
+        }
+    }
+
+    pub fn note_sweep(&mut self, revision: RevisionId, sweep: Arc<str>) {
+        self.sweeps.insert(revision, sweep);
+    }
+
+    /// Each `--only` slice is a revision, but a sweep has one share however many of them are under way.
+    fn running_for_sweep_of(&self, revision: &RevisionId) -> usize {
+        let sweep = self.sweeps.get(revision);
+        self.running.iter().filter(|(other, _)| self.sweeps.get(other) == sweep).map(|(_, count)| count).sum()
     }
 
     pub fn shapes(&self, revision: RevisionId) -> impl Iterator<Item = &Shape> {
@@ -69,7 +83,7 @@ impl Queues {
         demand
     }
 
-    /// The highest priority goes first, then the revision with the fewest running jobs, then the earliest position.
+    /// The highest priority goes first, then the sweep with the fewest running jobs, then the earliest position.
     /// `choose` takes a job from near the head of a queue, or leaves that queue to others.
     pub fn next(
         &self,
@@ -79,7 +93,7 @@ impl Queues {
     ) -> Option<Turn> {
         let mut heads = Vec::new();
         for (revision, shapes) in self.ready.iter().filter(|(revision, _)| worker.is_open_to(**revision)) {
-            let running = self.running.get(revision).copied().unwrap_or(0);
+            let running = self.running_for_sweep_of(revision);
             for (shape, queue) in shapes.iter().filter(|(shape, _)| can_run(&worker.info, shape)) {
                 heads.push(((Reverse(shape.policy.priority), running, *revision, queue.keys().next()), queue, shape));
             }

@@ -28,6 +28,7 @@ pub fn candidate(revision: i64, number: usize, inputs: &[usize], cpus: u32, retr
             needs_whole_gpu: false,
         },
         inputs: inputs.iter().map(|input| job(*input)).collect(),
+        sweep: format!("sweep {revision}").into(),
         want: Want {
             revision: RevisionId(revision),
             position: number as i64,
@@ -164,6 +165,13 @@ fn cancelling_spares_a_job_that_another_revision_wants() {
 fn sweeps_share_a_worker_evenly() {
     let mut bench = Bench::new(4, (0..20).map(|n| candidate(1 + n as i64 / 10, n, &[], 1, 0)));
     assert_eq!(bench.ask(), [0, 10, 1, 11].map(job));
+}
+
+#[test]
+fn a_sweep_in_several_slices_has_one_share() {
+    let slice = |n: usize| Candidate { sweep: "sliced".into(), ..candidate(1 + n as i64 / 10, n, &[], 1, 0) };
+    let mut bench = Bench::new(4, (0..30).map(slice).chain((30..40).map(|n| candidate(4, n, &[], 1, 0))));
+    assert_eq!(bench.ask(), [0, 30, 1, 31].map(job));
 }
 
 #[test]

@@ -65,6 +65,7 @@ pub async fn insert(db: &mut Db, resolved: &Resolved) -> Result<()> {
 
 #[derive(sqlx::FromRow)]
 struct CandidateRow {
+    sweep: String,
     revision: i64,
     position: i64,
     job: String,
@@ -83,19 +84,20 @@ struct CandidateRow {
 /// What the scheduler has to know of one revision, or of all.
 pub async fn candidates(db: &mut Db, revision: Option<RevisionId>) -> Result<Vec<Candidate>> {
     let query = sqlx::query_as(
-        "SELECT membership.revision, position, membership.job, policy, task, task_version, job.state, job.attempts,
-             failures, losses, error, needs_whole_gpu,
+        "SELECT sweep, membership.revision, position, membership.job, policy, task, task_version, job.state,
+             job.attempts, failures, losses, error, needs_whole_gpu,
              (SELECT group_concat(input) FROM dependency WHERE job = membership.job) AS inputs
          FROM membership
          CROSS JOIN job ON job.id = membership.job
          CROSS JOIN specification ON specification.job = membership.job
          CROSS JOIN setting ON setting.id = membership.setting
+         CROSS JOIN revision ON revision.id = membership.revision
          WHERE membership.revision BETWEEN coalesce(?1, 0) AND coalesce(?1, 1 << 62)
              AND demand = 'wanted' AND membership.state <> 'succeeded'
          ORDER BY membership.revision, position",
     );
     let mut rows = query.bind(revision.map(|revision| revision.0)).fetch(db);
-    let (mut candidates, mut shapes) = (Vec::new(), HashMap::new());
+    let (mut candidates, mut shapes, mut sweeps) = (Vec::new(), HashMap::new(), HashMap::new());
     while let Some(row) = rows.try_next().await? {
         let CandidateRow { attempts, failures, losses, error, needs_whole_gpu, .. } = row;
         let shape = match shapes.entry((row.policy, row.task.zip(row.task_version))) {
@@ -110,6 +112,7 @@ pub async fn candidates(db: &mut Db, revision: Option<RevisionId>) -> Result<Vec
             job: row.job.parse()?,
             record: JobRecord { state: row.state.parse()?, attempts, failures, losses, error, needs_whole_gpu },
             inputs: inputs.collect::<std::result::Result<_, _>>()?,
+            sweep: Arc::clone(sweeps.entry(row.revision).or_insert_with(|| row.sweep.into())),
             want: Want { revision: RevisionId(row.revision), position: row.position, shape },
         });
     }
