@@ -68,13 +68,20 @@ tables:
     percent: true
     spread: none
 
-  table1_published:
+  table1_published: &published
     <<: *detection
     caption: OOD detection on SCAN by small models, with the published figures
     rows: [{by: method, title: Approach}, *model_and_score]
     published: ../published/ood-scan.csv
     spread: sd
     bold: none
+
+  # The rows that `--set detect.count_end_token=true` changes.
+  without_dropout:
+    <<: *published
+    caption: AUROC of small single models and ensembles, with the published figures
+    where: {score: [avg_entropy, sum_nll], method: [single, ensemble, hetero_ensemble]}
+    metrics: [{name: auroc, title: AUROC}]
 
   table2:
     caption: Accuracy of small models on the in- and out-of-distribution test sets
