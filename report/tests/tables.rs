@@ -75,6 +75,22 @@ fn a_group_is_averaged_within_each_seed_and_needs_all_its_members() {
 }
 
 #[test]
+fn some_of_a_groups_members_never_pass_for_its_mean() {
+    let declaration =
+        "rows: [m], columns: [split], metrics: [x], groups: {MCD: [1, 2, 2]}, published: p.csv, precision: 0";
+    let run = |m: &str, split: u32, x: &str| xs(json!({"m": m, "split": split}), &[x]);
+    let rows = |runs: &[Vec<Run>], published: &str| {
+        let table = show_as(Format::Markdown, declaration, runs, &format!("m,split,x\n{published}"));
+        table.lines().filter(|line| line.starts_with("| ") && !line.contains(":--")).collect::<Vec<_>>().join("\n")
+    };
+    assert_eq!(rows(&[run("a", 1, "10")], "a,MCD,15"), "| m | split=1 | MCD |\n| a | 10 | 15† |");
+    assert_eq!(rows(&[run("a", 1, "10")], "b,1,4\nb,2,6"), "| m | split=1 | split=2 |\n| a | 10 |  |\n| b | 4† | 6† |");
+    let uneven = rows(&[run("a", 1, "10"), run("a", 2, "30"), run("b", 1, "77")], "c,1,88\nd,1,4\nd,2,6");
+    assert!(uneven.contains("| a | 20 |") && uneven.contains("| d | 5† |"), "{uneven}");
+    assert!(!uneven.contains("77") && !uneven.contains("88"), "{uneven}");
+}
+
+#[test]
 fn a_cell_that_would_mix_settings_names_the_parameter() {
     let runs = [xs(json!({"m": "a", "lr": 0.1}), &["1"]), xs(json!({"m": "a", "lr": 0.2}), &["2"])];
     assert!(show("rows: [m]", &runs).contains("mix settings that differ in `lr` (0.1 and 0.2)"));

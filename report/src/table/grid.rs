@@ -25,10 +25,13 @@ struct Level<'a> {
 struct Place {
     ranks: Vec<usize>,
     members: Vec<String>,
+    /// How many such `members` make the whole cell.
+    size: usize,
 }
 
 #[derive(Default)]
 struct Gathered<'a> {
+    size: usize,
     measured: IndexMap<Vec<String>, Vec<&'a Observation<'a>>>,
     quoted: IndexMap<Vec<String>, &'a Quote>,
 }
@@ -39,8 +42,8 @@ pub fn arrange(
     quotes: &[Quote],
     mut methods: Vec<String>,
 ) -> Result<Table, SpecError> {
-    let scopes = || observations.iter().map(|seen| &seen.scope).chain(quotes.iter().map(|quote| &quote.scope));
-    let mut levels = levels(spec, scopes());
+    let mut levels = levels(spec);
+    form_groups(spec, &mut levels, observations, quotes);
     for (name, members) in levels.iter().flat_map(|level| &level.groups) {
         let members: Vec<String> = members.iter().map(value::plain).collect();
         methods.push(format!("{name} is the mean of {} within each seed.", members.join(", ")));
@@ -48,13 +51,17 @@ pub fn arrange(
 
     let mut gathered: HashMap<Vec<usize>, Gathered<'_>> = HashMap::new();
     for observation in observations {
-        for Place { ranks, members } in places(&mut levels, &observation.scope) {
-            gathered.entry(ranks).or_default().measured.entry(members).or_default().push(observation);
+        for Place { ranks, members, size } in places(&mut levels, &observation.scope) {
+            let cell = gathered.entry(ranks).or_default();
+            cell.size = cell.size.max(size);
+            cell.measured.entry(members).or_default().push(observation);
         }
     }
     for quote in quotes {
-        for Place { ranks, members } in places(&mut levels, &quote.scope) {
-            if let Some(other) = gathered.entry(ranks).or_default().quoted.insert(members, quote) {
+        for Place { ranks, members, size } in places(&mut levels, &quote.scope) {
+            let cell = gathered.entry(ranks).or_default();
+            cell.size = cell.size.max(size);
+            if let Some(other) = cell.quoted.insert(members, quote) {
                 let message = format!("{} and {} fall into one cell; filter with `where`", other.place, quote.place);
                 return Err(refusal(message));
             }
@@ -92,7 +99,7 @@ pub fn arrange(
     })
 }
 
-fn levels<'a, 's>(spec: &'a TableSpec, scopes: impl Iterator<Item = &'s Params> + Clone) -> Vec<Level<'a>> {
+fn levels(spec: &TableSpec) -> Vec<Level<'_>> {
     let is_metric = |dimension: &Dimension| dimension.by == [Dimension::METRIC];
     let mut dimensions: Vec<Dimension> = spec.dimensions().cloned().collect();
     if !dimensions.iter().any(|dimension| dimension.by.iter().any(|name| name == Dimension::METRIC)) {
@@ -113,25 +120,24 @@ fn levels<'a, 's>(spec: &'a TableSpec, scopes: impl Iterator<Item = &'s Params> 
         let seen = dimension.order.iter().map(declared).map(|parts| (key(&parts), parts)).collect();
         Level { dimension, groups: Vec::new(), seen }
     };
-    let mut levels: Vec<Level<'a>> = dimensions.into_iter().map(level).collect();
+    dimensions.into_iter().map(level).collect()
+}
 
-    // A group belongs to the level that has the most of its members.
-    for group in &spec.groups {
-        let members_on = |level: &Level<'_>| match level.dimension.by.as_slice() {
-            [name] => {
-                let has = |member: &&Value| {
-                    scopes.clone().filter_map(|scope| scope.get(name)).any(|v| value::matches(v, member))
-                };
-                group.1.iter().filter(has).count()
+/// A group belongs to the level that has all its members. Without one it is no mean, and they stand by themselves.
+fn form_groups<'a>(spec: &'a TableSpec, levels: &mut [Level<'a>], observations: &[Observation<'_>], quotes: &[Quote]) {
+    for group @ (_, members) in &spec.groups {
+        let has_all = |level: &&mut Level<'_>| {
+            let [name] = level.dimension.by.as_slice() else { return false };
+            let is = |member: &Value, scope: &Params| scope.get(name).is_some_and(|own| value::matches(own, member));
+            match members.iter().filter(|member| observations.iter().any(|seen| is(member, &seen.scope))).count() {
+                0 => members.iter().all(|member| quotes.iter().any(|quote| is(member, &quote.scope))),
+                measured => measured == members.len(),
             }
-            _ => 0,
         };
-        let counted = levels.iter_mut().rev().map(|level| (members_on(level), level)).filter(|(count, _)| *count > 0);
-        if let Some((_, level)) = counted.max_by_key(|(count, _)| *count) {
+        if let Some(level) = levels.iter_mut().find(has_all) {
             level.groups.push(group);
         }
     }
-    levels
 }
 
 fn key(parts: &[Value]) -> String {
@@ -140,23 +146,25 @@ fn key(parts: &[Value]) -> String {
 
 /// A member of a group goes to that group, and also stands by itself if `order` lists it.
 fn places(levels: &mut [Level<'_>], scope: &Params) -> Vec<Place> {
-    let mut places = vec![Place::default()];
+    let mut places = vec![Place { size: 1, ..Place::default() }];
     for Level { dimension, groups, seen } in levels {
         let parts: Vec<Value> = dimension.by.iter().map(|name| scope.get(name).cloned().unwrap_or_default()).collect();
         let own = parts.first().unwrap_or(&Value::Null);
         let joined = groups.iter().filter(|(_, members)| is_among(own, members));
-        let mut choices: Vec<_> = joined.map(|(name, _)| (vec![name.as_str().into()], Some(key(&parts)))).collect();
+        let mut choices: Vec<_> =
+            joined.map(|(name, members)| (vec![name.as_str().into()], Some(key(&parts)), members.len())).collect();
         if choices.is_empty() || is_among(own, &dimension.order) {
-            choices.insert(0, (parts, None));
+            choices.insert(0, (parts, None, 1));
         }
         let mut next = Vec::with_capacity(places.len());
-        for (parts, member) in choices {
+        for (parts, member, size) in choices {
             let entry = seen.entry(key(&parts));
             let rank = entry.index();
             entry.or_insert(parts);
             next.extend(places.iter().cloned().map(|mut place| {
                 place.ranks.push(rank);
                 place.members.extend(member.clone());
+                place.size = place.size.saturating_mul(size);
                 place
             }));
         }
@@ -200,7 +208,7 @@ fn summarise(spec: &TableSpec, gathered: &Gathered<'_>) -> Result<Cell, SpecErro
         }
     }
     // A seed counts once every member of the group has it.
-    let members = gathered.measured.len();
+    let members = gathered.size;
     let mean = |values: &IndexMap<usize, Option<f64>>| {
         let sum: Option<f64> = values.values().copied().sum();
         sum.filter(|_| values.len() == members).map(|sum| sum / members as f64 * if percent { 100.0 } else { 1.0 })
@@ -219,14 +227,11 @@ fn summarise(spec: &TableSpec, gathered: &Gathered<'_>) -> Result<Cell, SpecErro
     })
 }
 
-fn published(Gathered { quoted, measured }: &Gathered<'_>) -> Option<Published> {
+fn published(Gathered { quoted, size, .. }: &Gathered<'_>) -> Option<Published> {
     let (members, first) = quoted.get_key_value(&Vec::new()).or(quoted.first())?;
     if members.is_empty() {
         return Some(first.figure.clone());
     }
-    // A mean over other members than the measured ones would not compare like with like.
-    let is_comparable =
-        measured.is_empty() || measured.len() == quoted.len() && measured.keys().all(|key| quoted.contains_key(key));
-    let mean = Summary::of(quoted.values().map(|quote| quote.figure.mean)).mean.filter(|_| is_comparable)?;
+    let mean = Summary::of(quoted.values().map(|quote| quote.figure.mean)).mean.filter(|_| quoted.len() == *size)?;
     Some(Published { mean, sd: None, source: first.figure.source.clone() })
 }

@@ -6,7 +6,7 @@ use super::checked_name;
 use crate::error::{Line, Result, refuse};
 use crate::expr::Expr;
 use crate::filter::{BoundFilter, Filter};
-use crate::value::{Params, Value};
+use crate::value::{self, Params, Value};
 use crate::yaml::Node;
 
 #[derive(Debug, Clone, Default)]
@@ -150,7 +150,10 @@ impl TableSpec {
             "columns" => self.columns = Dimension::read_all(entry)?,
             "metrics" => self.metrics = entry.some_items()?.iter().map(Metric::read).collect::<Result<_>>()?,
             "groups" => {
-                let group = |group: &Node| Ok((group.key.clone(), values(group.some_items()?)));
+                let group = |group: &Node| {
+                    let members = values(group.some_items()?).into_iter().map(|one| (value::match_key(&one), one));
+                    Ok((group.key.clone(), members.collect::<IndexMap<_, _>>().into_values().collect()))
+                };
                 self.groups = entry.entries()?.iter().map(group).collect::<Result<_>>()?;
             }
             "relative_to" => {
