@@ -205,7 +205,8 @@ pub struct OtherHomes {
 
 #[derive(Args)]
 pub struct Only {
-    /// Only the jobs with this value of a parameter, or of seed, stage or job; may be repeated
+    /// Only the jobs with this value of a parameter, or of seed, stage or job; may be repeated. Of several
+    /// '{KEY: VALUE, KEY: VALUE}', one must match
     #[arg(long, value_name = "KEY=VALUE")]
     pub only: Vec<String>,
 }
@@ -331,9 +332,8 @@ pub struct Exported {
     /// With --from: what the sweep was run with
     #[arg(long, value_name = "[STAGE.]KEY=VALUE", requires = "from")]
     pub set: Vec<String>,
-    /// With --from: only the jobs with this value
-    #[arg(long, value_name = "KEY=VALUE", requires = "from")]
-    pub only: Vec<String>,
+    #[command(flatten)]
+    pub only: Only,
 }
 
 #[derive(Args)]

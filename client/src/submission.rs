@@ -10,7 +10,7 @@ use sweepr_spec::ids::Digest;
 use sweepr_spec::plan::Plan;
 use sweepr_spec::task::Tasks;
 use sweepr_spec::wire::{Attachments, Declarations, Receipt, Shelf, Submission};
-use sweepr_spec::{SpecError, filter, limits, text};
+use sweepr_spec::{SpecError, limits, selection, text};
 
 use crate::http::{Client, Result};
 use crate::snapshot::Camera;
@@ -29,7 +29,7 @@ impl Draft {
     pub fn read(path: &Path, set: Vec<String>, only: Vec<String>, fresh: bool, tasks: &Tasks) -> anyhow::Result<Self> {
         let (name, source) = (path.display().to_string(), read_text(path)?);
         let plan = Plan::new(&name, &source, &set, tasks)?;
-        filter::Selection::parse(&only)?;
+        selection::Selection::parse(&only)?;
         let mut camera = Camera::new(path)?;
         let snapshots = plan.requests.iter().map(|request| camera.take(request)).collect::<anyhow::Result<_>>();
         let snapshots = snapshots.with_context(|| name.clone())?;

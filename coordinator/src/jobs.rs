@@ -4,7 +4,7 @@ use sweepr_report::figure::Curve;
 use sweepr_spec::files::FileEntry;
 use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::job::JobState;
-use sweepr_spec::wire::{ClusterView, HeldJob, JobDetail, WorkerView};
+use sweepr_spec::wire::{ClusterView, HeldJob, JobDetail, JobView, WorkerView};
 
 use crate::App;
 use crate::api::Download;
@@ -25,7 +25,7 @@ impl App {
             None => None,
         };
         let reason = match self.inspect(move |scheduler, _| scheduler.explain(job)).await? {
-            Some(None) if state == JobState::Waiting => Some("left for later by --only".to_owned()),
+            Some(None) if state == JobState::Waiting => Some(JobView::LEFT_FOR_LATER.to_owned()),
             Some(reason) => reason,
             None => state.is_pending().then(|| "no coordinator is running".to_owned()),
         };

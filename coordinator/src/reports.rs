@@ -8,6 +8,7 @@ use sweepr_report::{Measure, Run, render};
 use sweepr_spec::error::unknown;
 use sweepr_spec::file::{FigureSpec, SweepFile};
 use sweepr_spec::metrics::STEP;
+use sweepr_spec::selection::Selection;
 use sweepr_spec::wire::{Declarations, ExportQuery, FigureQuery, Format, Picture, Rows, TableQuery};
 use sweepr_spec::{SpecError, limits};
 
@@ -27,10 +28,11 @@ impl App {
         db: &mut Db,
         sweep: &str,
         revision: Option<i64>,
+        slice: &Selection,
         other: Declarations,
     ) -> Result<(Vec<Run>, SweepFile, Declarations)> {
         let revision = revisions::find(db, sweep, revision).await?;
-        let runs = results::runs(db, revision.id()).await?;
+        let runs = sweepr_report::picked(results::runs(db, revision.id()).await?, slice)?;
         let declarations = match other.source.is_empty() {
             true => Declarations { attachments: revision.attachments()?, path: revision.path, source: revision.source },
             false => other,
@@ -41,12 +43,13 @@ impl App {
 
     /// The named table, or all of them.
     pub async fn tables(&self, sweep: &str, query: TableQuery, other: Declarations) -> Result<Made<Table>> {
+        let slice = Selection::parse(query.only.lines())?;
         let (runs, file, Declarations { path, attachments, .. }) =
-            self.material(&mut *self.read().await?, sweep, query.revision, other).await?;
+            self.material(&mut *self.read().await?, sweep, query.revision, &slice, other).await?;
         let build = move || {
             let specs = if file.tables.is_empty() { automatic_specs(&runs) } else { file.tables };
             let specs = named("table", specs, query.table.as_deref(), |spec| &spec.name)?;
-            let table = |spec| Table::build(spec, &runs, &attachments).map_err(|error| error.in_file(&path));
+            let table = |spec| Table::of_slice(spec, &runs, &attachments, &slice).map_err(|error| error.in_file(&path));
             Ok(specs.iter().map(|spec| (spec.name.clone(), table(spec))).collect())
         };
         tokio::task::spawn_blocking(build).await?
@@ -72,11 +75,12 @@ impl App {
         &self,
         sweep: &str,
         name: Option<&str>,
-        revision: Option<i64>,
+        query: &FigureQuery,
         other: Declarations,
     ) -> Result<Made<Figure>> {
-        let mut db = self.read().await?;
-        let (runs, file, Declarations { path, .. }) = self.material(&mut db, sweep, revision, other).await?;
+        let (mut db, slice) = (self.read().await?, Selection::parse(query.only.lines())?);
+        let (runs, file, Declarations { path, .. }) =
+            self.material(&mut db, sweep, query.revision, &slice, other).await?;
         let mut jobs = Vec::new();
         for spec in named("figure", file.figures, name, |spec| &spec.table.name)? {
             let along_steps = if spec.is_over_steps() { Some(with_curves(&mut db, &spec, &runs).await?) } else { None };
@@ -97,7 +101,7 @@ impl App {
         query: FigureQuery,
         other: Declarations,
     ) -> Result<Download> {
-        let made = self.figures(sweep, Some(name), query.revision, other).await?.pop();
+        let made = self.figures(sweep, Some(name), &query, other).await?.pop();
         let figure = made.ok_or_else(|| Error::NotFound(format!("there is no figure {name}")))?.1?;
         Ok(match query.format {
             Picture::Svg => Download::new("image/svg+xml", &format!("{name}.svg"), figure.svg()),

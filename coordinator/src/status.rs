@@ -10,7 +10,7 @@ use sweepr_spec::wire::{Counts, RunningJob, StageStatus, SweepStatus};
 
 use crate::App;
 use crate::error::Result;
-use crate::store::revisions::{self, Revision};
+use crate::store::revisions::{self, Revision, Tally};
 use crate::store::{Db, attempts, results};
 
 /// What only a running coordinator knows.
@@ -22,7 +22,14 @@ struct Live {
     workers: usize,
 }
 
-pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<SweepStatus> {
+/// Whoever follows a submission waits for its own jobs. Whoever asks after the sweep means earlier slices too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    OwnSlice,
+    AllSlices,
+}
+
+pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision, extent: Extent) -> Result<SweepStatus> {
     let (id, file) = (revision.id(), revision.file()?);
     let live = app.inspect(move |scheduler, now| Live {
         paces: scheduler
@@ -37,16 +44,23 @@ pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<
 
     let mut stages: IndexMap<String, Counts> =
         file.stages.iter().map(|stage| (stage.name.clone(), Counts::new())).collect();
-    let (mut counts, mut deferred) = (Counts::new(), 0);
-    for tally in revisions::tallies(db, id).await? {
-        if tally.is_deferred && tally.state != JobState::Succeeded {
-            deferred += tally.jobs;
-            continue;
+    let is_left_out = |tally: &Tally| tally.is_deferred && tally.state != JobState::Succeeded;
+    let (left_out, mut counted): (Vec<_>, Vec<_>) =
+        revisions::tallies(db, id).await?.into_iter().partition(is_left_out);
+    let (mut deferred, mut deferred_under_way) = (left_out.iter().map(|tally| tally.jobs).sum::<usize>(), 0);
+    for tally in if deferred > 0 { revisions::tallies_of_other_slices(db, id).await? } else { Vec::new() } {
+        if extent == Extent::AllSlices {
+            deferred = deferred.saturating_sub(tally.jobs);
+            counted.push(tally);
+        } else if tally.state.is_pending() {
+            deferred_under_way += tally.jobs;
         }
+    }
+    let mut counts = Counts::new();
+    for tally in counted {
         *counts.entry(tally.state).or_default() += tally.jobs;
         *stages.entry(tally.stage).or_default().entry(tally.state).or_default() += tally.jobs;
     }
-    let deferred_under_way = if deferred > 0 { revisions::deferred_under_way(db, id).await? } else { 0 };
     let has_pending = counts.keys().any(|state| state.is_pending());
     let stages: Vec<StageStatus> = stages.into_iter().map(|(name, counts)| StageStatus { name, counts }).collect();
 
@@ -54,7 +68,8 @@ pub async fn sweep_status(app: &App, db: &mut Db, revision: Revision) -> Result<
         let progress = live.as_ref().and_then(|live| live.paces.get(&job)).map(|(progress, _)| *progress);
         RunningJob { job, stage, label, host, seconds, progress }
     };
-    let running: Vec<RunningJob> = attempts::open_for(db, id).await?.into_iter().map(running).collect();
+    let running: Vec<RunningJob> =
+        attempts::open_for(db, id, extent == Extent::AllSlices).await?.into_iter().map(running).collect();
     let mut typical = HashMap::new();
     for stage in stages.iter().filter(|_| !running.is_empty()) {
         typical

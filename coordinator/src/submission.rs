@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use sweepr_spec::files::Snapshot;
-use sweepr_spec::filter::Selection;
 use sweepr_spec::ids::{Digest, JobId};
 use sweepr_spec::job::JobSpec;
 use sweepr_spec::plan::Plan;
+use sweepr_spec::selection::Selection;
 use sweepr_spec::task::Tasks;
 use sweepr_spec::text::count;
 use sweepr_spec::wire::{PreviewJob, SoleWork, Submission, Work};
@@ -50,7 +50,8 @@ impl Resolved {
 
         // A key depends on the ids of the job's inputs, which are in earlier stages.
         let stages: Vec<usize> = resolved.plan.jobs.chunk_by(|a, b| a.stage == b.stage).map(<[_]>::len).collect();
-        let mut chosen_for_key = HashMap::new();
+        // `--only job=…` names a job by the id that it had before any `--fresh`.
+        let (mut chosen_for_key, mut known_as) = (HashMap::new(), Vec::new());
         for size in stages {
             let indexes: Vec<usize> = (resolved.ids.len()..).take(size).collect();
             for indexes in indexes.chunks(4000) {
@@ -61,7 +62,8 @@ impl Resolved {
                     let reused = reusable(key, generations, &held);
                     let job = &resolved.plan.jobs[*index];
                     let is_picked =
-                        selection.selects(resolved.plan.stage_name(job), JobId::new(key, reused), &job.params);
+                        selection.selects((resolved.plan.stage_name(job), JobId::new(key, reused), &job.params));
+                    known_as.push(JobId::new(key, reused));
                     let own = if resolved.submission.fresh && is_picked { unfinished(generations) } else { reused };
                     let generation = *chosen_for_key.entry(key).or_insert(own);
                     let known = generations.iter().find(|known| known.number == generation);
@@ -72,9 +74,7 @@ impl Resolved {
                 }
             }
         }
-        if !resolved.is_picked.contains(&true) {
-            resolved.plan.select(&selection, &resolved.ids)?;
-        }
+        resolved.plan.select(&selection, &known_as)?;
         resolved.is_wanted = resolved.plan.with_inputs(resolved.to_run());
         Ok(resolved)
     }

@@ -1,13 +1,13 @@
 //! What users ask of a sweep, whichever page or route they ask through.
 
-use sweepr_spec::filter::Selection;
 use sweepr_spec::ids::JobId;
 use sweepr_spec::job::JobState;
+use sweepr_spec::selection::Selection;
 use sweepr_spec::wire::{JobQuery, JobView, Preview, Receipt, Submission, SweepStatus};
 
 use crate::App;
-use crate::error::{Error, Result};
-use crate::status::sweep_status;
+use crate::error::Result;
+use crate::status::{Extent, sweep_status};
 use crate::store::revisions::{self, Member, Revision};
 use crate::store::{Db, jobs};
 use crate::submission::Resolved;
@@ -45,15 +45,16 @@ impl App {
     pub async fn statuses(&self) -> Result<Vec<SweepStatus>> {
         let (mut db, mut statuses) = (self.read().await?, Vec::new());
         for revision in revisions::all_latest(&mut db).await? {
-            statuses.push(sweep_status(self, &mut db, revision).await?);
+            statuses.push(sweep_status(self, &mut db, revision, Extent::AllSlices).await?);
         }
         Ok(statuses)
     }
 
     pub async fn status(&self, sweep: &str, revision: Option<i64>) -> Result<SweepStatus> {
+        let extent = if revision.is_some() { Extent::OwnSlice } else { Extent::AllSlices };
         let mut db = self.read().await?;
         let revision = revisions::find(&mut db, sweep, revision).await?;
-        sweep_status(self, &mut db, revision).await
+        sweep_status(self, &mut db, revision, extent).await
     }
 
     pub async fn jobs(&self, sweep: &str, query: &JobQuery) -> Result<Vec<JobView>> {
@@ -71,10 +72,10 @@ impl App {
         let histories = jobs::histories(db, &ids).await?;
         let reasons = self.inspect(move |scheduler, _| ids.iter().map(|id| scheduler.explain(*id)).collect::<Vec<_>>());
         let mut reasons = reasons.await?.unwrap_or_default().into_iter();
-        let view = |Member { job, stage, label, params, state, is_deferred, .. }| {
+        let view = |Member { job, stage, label, params, state, is_left_for_later, .. }| {
             let (attempts, error) = histories.get(&job).cloned().unwrap_or_default();
             let reason = match (reasons.next().flatten(), state) {
-                (None, JobState::Waiting) if is_deferred => Some("left for later by --only".to_owned()),
+                (None, JobState::Waiting) if is_left_for_later => Some(JobView::LEFT_FOR_LATER.to_owned()),
                 (None, JobState::Skipped) => Some("needs a job that failed".to_owned()),
                 (_, JobState::Cancelled) => None,
                 (reason, _) => reason,
@@ -120,12 +121,8 @@ pub async fn pick(db: &mut Db, revision: &Revision, only: &[String], state: Opti
         return revisions::members(db, revision.id(), state).await;
     }
     let mut members = revisions::members(db, revision.id(), None).await?;
-    let is_picked = |member: &Member| selection.selects(&member.stage, member.job, &member.params);
-    if !members.iter().any(is_picked) {
-        return Err(Error::Invalid(
-            selection.explain_no_match(members.iter().map(|member| (member.stage.as_str(), &member.params))),
-        ));
-    }
-    members.retain(|member| is_picked(member) && state.is_none_or(|state| member.state == state));
+    selection.check(members.iter().map(Member::as_candidate))?;
+    members
+        .retain(|member| selection.selects(member.as_candidate()) && state.is_none_or(|state| member.state == state));
     Ok(members)
 }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
-use sweepr_spec::filter::Selection;
 use sweepr_spec::ids::{Digest, JobId};
 use sweepr_spec::job::JobState;
 use sweepr_spec::metrics::Labels;
 use sweepr_spec::plan::Plan;
+use sweepr_spec::selection::Selection;
 use sweepr_spec::{SpecError, Value, value};
 
 use crate::render::inert;
@@ -38,8 +38,7 @@ pub fn runs(plan: &Plan, selection: &Selection, files: &[(String, String)]) -> R
     for (name, text) in files {
         add_rows(&mut runs, text).map_err(|error| error.in_file(name))?;
     }
-    let picked = plan.select(selection, &runs.iter().map(|run| run.job).collect::<Vec<_>>())?;
-    Ok(runs.into_iter().zip(picked).filter_map(|(run, is_picked)| is_picked.then_some(run)).collect())
+    crate::picked(runs, selection)
 }
 
 /// A spreadsheet may have respelt a number or a truth value.

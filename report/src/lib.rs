@@ -7,10 +7,11 @@ mod sheet;
 pub mod stats;
 pub mod table;
 
-use sweepr_spec::Params;
 use sweepr_spec::ids::JobId;
 use sweepr_spec::job::JobState;
 use sweepr_spec::metrics::Labels;
+use sweepr_spec::selection::{Candidate, Selection};
+use sweepr_spec::{Params, SpecError};
 
 /// One job of a sweep, finished or not: a table has to know what is missing.
 #[derive(Debug, Clone)]
@@ -37,4 +38,14 @@ impl Run {
     pub fn seed(&self) -> Option<i64> {
         self.params.get(sweepr_spec::value::SEED).and_then(sweepr_spec::Value::as_i64)
     }
+}
+
+/// The runs that `--only` picks.
+pub fn picked(mut runs: Vec<Run>, selection: &Selection) -> Result<Vec<Run>, SpecError> {
+    fn candidate(run: &Run) -> Candidate<'_> {
+        (&run.stage, run.job, &run.params)
+    }
+    selection.check(runs.iter().map(candidate))?;
+    runs.retain(|run| selection.selects(candidate(run)));
+    Ok(runs)
 }

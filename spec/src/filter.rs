@@ -1,10 +1,7 @@
-//! Ways to pick jobs by their parameters: the filters of a sweep file, and `--only`.
-
-use indexmap::IndexMap;
+//! The filters of a sweep file, and the `key=value` of a command line.
 
 use crate::error::{Line, NO_LINE, Result, refuse};
 use crate::expr::Source;
-use crate::ids::JobId;
 use crate::value::{self, Params, Value};
 use crate::yaml::{self, Node};
 
@@ -98,68 +95,4 @@ fn without_lines(node: Node, key: &str) -> Node {
         scalar => scalar,
     };
     Node { line: NO_LINE, key: if node.key.is_empty() { key.to_owned() } else { node.key }, kind }
-}
-
-/// `--only key=value`: different keys must all match, and one value of each key is enough.
-#[derive(Debug, Clone, Default)]
-pub struct Selection {
-    terms: IndexMap<String, Vec<Value>>,
-}
-
-impl Selection {
-    pub const STAGE: &str = "stage";
-    pub const JOB: &str = "job";
-
-    pub fn parse(arguments: &[String]) -> Result<Self> {
-        let mut terms: IndexMap<String, Vec<Value>> = IndexMap::new();
-        for argument in arguments {
-            let (key, typed, node) = assignment("--only", argument)?;
-            let values = terms.entry(key.to_owned()).or_default();
-            values.extend([typed.into(), node.value()]);
-            values.extend(node.items().iter().map(Node::value));
-            if !node.is_list() && typed.contains(',') {
-                for piece in typed.split(',') {
-                    values.extend([piece.into(), assignment("--only", &format!("{key}={piece}"))?.2.value()]);
-                }
-            }
-        }
-        Ok(Self { terms })
-    }
-
-    pub fn is_everything(&self) -> bool {
-        self.terms.is_empty()
-    }
-
-    pub fn selects(&self, stage: &str, job: JobId, params: &Params) -> bool {
-        self.terms.iter().all(|(key, values)| match (params.get(key), key.as_str()) {
-            (Some(actual), _) => is_among(actual, values),
-            (None, Self::STAGE) => values.iter().any(|value| value == stage),
-            (None, Self::JOB) => {
-                values.iter().filter_map(Value::as_str).any(|id| !id.is_empty() && job.to_string().starts_with(id))
-            }
-            (None, _) => false,
-        })
-    }
-
-    /// Why none of these jobs was selected.
-    pub fn explain_no_match<'a>(&self, jobs: impl Iterator<Item = (&'a str, &'a Params)> + Clone) -> String {
-        for (key, values) in self.terms.iter().filter(|(key, _)| *key != Self::JOB) {
-            let value_of = |(stage, params): (&str, &Params)| {
-                params.get(key).cloned().or_else(|| (key == Self::STAGE).then(|| stage.into()))
-            };
-            let present: Vec<Value> = jobs.clone().filter_map(value_of).collect();
-            if present.is_empty() {
-                let names = jobs.flat_map(|(_, params)| params.keys().map(String::as_str));
-                return format!(
-                    "--only: {}",
-                    crate::error::unknown("parameter", key, names.chain([Self::STAGE, Self::JOB]))
-                );
-            }
-            if !present.iter().any(|actual| is_among(actual, values)) {
-                let typed = values.first().map(value::plain).unwrap_or_default();
-                return format!("--only: {}", crate::error::unknown(key, &typed, present.iter().map(value::plain)));
-            }
-        }
-        "--only: no job has all of these values".to_owned()
-    }
 }

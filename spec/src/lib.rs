@@ -12,6 +12,7 @@ pub mod limits;
 pub mod metrics;
 pub mod plan;
 pub mod resources;
+pub mod selection;
 pub mod task;
 pub mod text;
 pub mod value;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use sweepr_spec::file::SweepFile;
-use sweepr_spec::filter::Selection;
 use sweepr_spec::ids::{Digest, JobId};
 use sweepr_spec::job::{JobSpec, Program};
 use sweepr_spec::plan::Plan;
+use sweepr_spec::selection::Selection;
 use sweepr_spec::task::{ParamError, ParamReader, Task, TaskInput, Tasks};
 use sweepr_spec::{Params, SpecError, value};
 
@@ -235,8 +235,30 @@ stages:
     let only = ["method=mixed", "split=jump", "seed=0,2"].map(String::from);
     let picked = plan.select(&Selection::parse(&only).unwrap(), &specs(&plan).1).unwrap();
     assert_eq!(plan.with_inputs(picked).iter().filter(|picked| **picked).count(), 14);
-    let error = plan.select(&Selection::parse(&["split=jmp".into()]).unwrap(), &specs(&plan).1).unwrap_err();
+    let error = plan.select(&Selection::parse(["split=jmp"]).unwrap(), &specs(&plan).1).unwrap_err();
     assert!(error.message.contains("did you mean `jump`"), "{error}");
+
+    let pick = |only: &[&str]| {
+        let picked = plan.select(&Selection::parse(only)?, &specs(&plan).1)?;
+        Ok::<Vec<_>, sweepr_spec::SpecError>(
+            plan.jobs.iter().zip(picked).filter(|(_, is)| *is).map(|(job, _)| job.label()).collect(),
+        )
+    };
+    let either = ["seed=0", "{split: jump, method: mixed}", "{method: [single, ensemble], arch: gru, split: jump}"];
+    let [mixed, grus] = [&["method=mixed"][..], &["method=single,ensemble", "arch=gru"]]
+        .map(|own| pick(&[own, &["seed=0", "split=jump"]].concat()).unwrap());
+    assert_eq!((mixed.len(), grus.len()), (1, 2));
+    assert_eq!(pick(&either).unwrap(), [grus, mixed].concat());
+    for (faulty, complaint) in [
+        ("{split: jmp}", "--only {split: jmp}: unknown split `jmp`"),
+        ("{spilt: jump}", "unknown parameter `spilt`"),
+        ("{seed: 1}", "--only {seed: 1}: no job has all of these values"),
+        ("{}", "name a parameter"),
+        ("{split: jump", "--only {split: jump: "),
+    ] {
+        let error = pick(&[&either[..], &[faulty]].concat()).unwrap_err();
+        assert!(error.message.contains(complaint), "{error}");
+    }
 }
 
 #[test]

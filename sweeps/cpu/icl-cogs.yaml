@@ -98,3 +98,4 @@ figures:
     x: k
     metric: {name: accuracy, title: Accuracy}
     percent: true
+    y_includes: 0

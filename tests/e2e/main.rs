@@ -18,6 +18,7 @@ mod results;
 mod reuse;
 mod scripts;
 mod setup;
+mod slices;
 mod slurm;
 mod sql;
 mod storage;

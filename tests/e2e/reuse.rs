@@ -19,7 +19,7 @@ stages:
       - {method: ensemble, needs: {train: {member: "*"}}}
 "#;
 
-fn ensembles() -> Project {
+pub fn ensembles() -> Project {
     let train = r#"echo "$@" >> $NOTES/train; echo "$@" > $SWEEPR_OUT/model"#;
     Project::new(&[("sweep.yaml", ENSEMBLES), ("train.sh", train), ("detect.sh", r#"echo "$@" >> $NOTES/detect"#)])
 }
@@ -156,15 +156,4 @@ fn two_runs_on_one_home_share_their_jobs_and_either_may_end_first() {
     project.signal_jobs("go--x=2");
     second.finish().succeeded();
     assert_eq!(project.noted("runs"), ["--x=1", "--x=2"]);
-}
-
-#[test]
-fn the_status_says_that_an_earlier_slice_goes_on() {
-    let project = ensembles();
-    project.ok(&["submit", "sweep.yaml", "--only", "seed=0"]);
-    assert!(!project.ok(&["status"]).stdout.contains("under way"));
-    project.ok(&["submit", "sweep.yaml", "--only", "seed=1", "--only", "member=0"]);
-    assert_says(&project.ok(&["status"]).stdout, "7 left out by --only (4 under way for another slice or sweep)");
-    project.ok(&["cancel", "sweep"]);
-    assert!(!project.ok(&["status"]).stdout.contains("under way"));
 }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use sweepr_report::table::{Table, automatic_specs};
 use sweepr_report::{Run, figure, render};
 use sweepr_spec::error::unknown;
-use sweepr_spec::filter::Selection;
 use sweepr_spec::plan::Plan;
+use sweepr_spec::selection::Selection;
 use sweepr_spec::text::decode;
 use sweepr_spec::wire::{Declarations, Format, Picture};
 
@@ -23,7 +23,7 @@ fn read(sweep: &str, exported: &Exported) -> Result<(Plan, Vec<Run>, Declaration
         Ok((name.clone(), decode(&bytes).map_err(|error| error.in_file(&name))?))
     };
     let files: Vec<_> = exported.from.iter().map(file).collect::<Result<_>>()?;
-    let runs = sweepr_report::exported::runs(&plan, &Selection::parse(&exported.only)?, &files)?;
+    let runs = sweepr_report::exported::runs(&plan, &Selection::parse(&exported.only.only)?, &files)?;
     Ok((plan, runs, declared))
 }
 
@@ -37,7 +37,9 @@ pub fn table(sweep: &str, name: Option<&str>, exported: &Exported, format: Forma
         );
     }
     let wanted = specs.iter().filter(|spec| name.is_none_or(|name| spec.name == name));
-    let tables: Result<Vec<Table>, _> = wanted.map(|spec| Table::build(spec, &runs, &declared.attachments)).collect();
+    let slice = Selection::parse(&exported.only.only)?;
+    let tables: Result<Vec<Table>, _> =
+        wanted.map(|spec| Table::of_slice(spec, &runs, &declared.attachments, &slice)).collect();
     print(&render::tables(&tables.map_err(|error| error.in_file(sweep))?, format))
 }
 

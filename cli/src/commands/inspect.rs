@@ -1,14 +1,18 @@
 //! The commands that only look.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use sweepr_client::Client;
 use sweepr_report::render::{self, printable};
+use sweepr_spec::ids::JobId;
 use sweepr_spec::job::JobState;
 use sweepr_spec::text::{count, duration, shorten};
 use sweepr_spec::value;
-use sweepr_spec::wire::{AllocationView, AttemptView, Format, JobDetail, JobQuery, JobView, LogQuery, SweepStatus};
+use sweepr_spec::wire::{
+    AllocationView, AttemptView, Format, JobDetail, JobQuery, JobView, LogQuery, RunningJob, SweepStatus,
+};
 
 use super::print_rows;
 use crate::arguments::{Logs, Place, Status};
@@ -27,9 +31,15 @@ pub async fn status(place: &Place, arguments: &Status) -> Result<()> {
     let look = async |Connection { client, .. }: &Connection| {
         Ok((client.status(sweep, None).await?, client.jobs(sweep, &query).await?))
     };
-    let (status, jobs) = place.with_client(Need::Read, look).await?;
+    let (status, mut jobs) = place.with_client(Need::Read, look).await?;
+    if format == Format::Text && query.only.is_empty() && query.state.is_none() {
+        // They would bury a small slice. The summary counts them.
+        jobs.retain(|job| job.reason.as_deref() != Some(JobView::LEFT_FOR_LATER));
+    }
+    let paces: HashMap<JobId, String> = status.running.iter().map(|job| (job.job, pace(job))).collect();
     let row = |job: &JobView| {
-        let note = job.error.iter().chain(&job.reason).flat_map(|text| text.lines()).next().unwrap_or_default();
+        let notes = job.error.iter().chain(&job.reason).chain(paces.get(&job.job));
+        let note = notes.flat_map(|text| text.lines()).next().unwrap_or_default();
         let [id, state] = [job.job.to_string(), job.state.to_string()].map(Into::into);
         [id, job.stage.clone().into(), job.label.clone().into(), state, job.attempts.into(), shorten(note, 200).into()]
     };
@@ -40,6 +50,12 @@ pub async fn status(place: &Place, arguments: &Status) -> Result<()> {
     say(format!("{sweep}: {}", summary(&status)));
     status.blocked.iter().for_each(|reason| say(format!("waiting: {reason}")));
     Ok(())
+}
+
+/// "35% after 12m 3s, on node7"
+fn pace(job: &RunningJob) -> String {
+    let progress = job.progress.map_or("for".to_owned(), |share| format!("{:.0}% after", share * 100.0));
+    format!("{progress} {}, on {}", duration(job.seconds), job.host)
 }
 
 fn print_sweeps(sweeps: &[SweepStatus], format: Format) -> Result<()> {

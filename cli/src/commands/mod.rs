@@ -20,7 +20,7 @@ use clap::CommandFactory;
 use sweepr_client::Draft;
 use sweepr_report::render;
 use sweepr_spec::Value;
-use sweepr_spec::wire::{Collection, Format, JobQuery, Rows};
+use sweepr_spec::wire::{Collection, Format, JobQuery, Rows, TableQuery};
 
 use crate::arguments::{Arguments, Command, Only, Place, SweepFile};
 use crate::terminal::print;
@@ -46,8 +46,9 @@ pub async fn run(place: &Place, command: Command) -> Result<ExitCode> {
         Command::Table { sweep, table, exported, output, .. } if !exported.from.is_empty() => {
             exported::table(&sweep, table.as_deref(), &exported, output.format())
         }
-        Command::Table { sweep, table, revision, output, .. } => {
-            reports::table(place, &sweep, table, revision, output.format()).await
+        Command::Table { sweep, table, revision, exported, output } => {
+            let query = TableQuery { revision, table, only: exported.only.lines(), format: output.format() };
+            reports::table(place, &sweep, query).await
         }
         Command::Sql { query, output } => reports::sql(place, query, output.format()).await,
         Command::Artifacts { slice, out, output } => {
@@ -82,8 +83,13 @@ impl SweepFile {
 }
 
 impl Only {
+    /// As a query holds them. A long `{…}` may have been typed over several lines.
+    fn lines(&self) -> String {
+        self.only.iter().map(|argument| argument.replace('\n', " ")).collect::<Vec<_>>().join("\n")
+    }
+
     fn query(&self) -> JobQuery {
-        JobQuery { only: self.only.join("\n"), ..JobQuery::default() }
+        JobQuery { only: self.lines(), ..JobQuery::default() }
     }
 }
 

@@ -21,14 +21,8 @@ fn declarations(sweep: &str) -> Result<(String, Declarations)> {
     }
 }
 
-pub async fn table(
-    place: &Place,
-    sweep: &str,
-    table: Option<String>,
-    revision: Option<i64>,
-    format: Format,
-) -> Result<()> {
-    let ((sweep, other), query) = (declarations(sweep)?, TableQuery { revision, table, format });
+pub async fn table(place: &Place, sweep: &str, query: TableQuery) -> Result<()> {
+    let (sweep, other) = declarations(sweep)?;
     let tables = place
         .with_client(Need::Read, async |connection| Ok(connection.client.tables(&sweep, &query, &other).await?))
         .await?;
@@ -42,7 +36,7 @@ pub async fn figure(place: &Place, arguments: &Figure) -> Result<()> {
     let ((sweep, other), out) = (declarations(&arguments.sweep)?, arguments.out.as_deref());
     let format = if chosen(&arguments.format, out) == "png" { Picture::Png } else { Picture::Svg };
     ensure!(format == Picture::Svg || out.is_some() || !io::stdout().is_terminal(), "a PNG needs a file: give --out");
-    let query = FigureQuery { revision: arguments.revision, format };
+    let query = FigureQuery { revision: arguments.revision, only: arguments.exported.only.lines(), format };
     let draw = async |mut into: &mut dyn Write| {
         if !arguments.exported.from.is_empty() {
             return Ok(into.write_all(&super::exported::figure(arguments, format)?)?);

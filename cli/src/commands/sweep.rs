@@ -168,6 +168,10 @@ async fn hand_in(client: &Client, draft: &mut Draft, others: &OtherHomes) -> Res
         count(receipt.jobs, "job"),
         receipt.done
     ));
+    if receipt.cancelled > 0 {
+        let jobs = count(receipt.cancelled, "unfinished job");
+        say(format!("this cancels {jobs} that only an earlier submission of {} asked for", receipt.sweep));
+    }
     Ok(receipt)
 }
 
@@ -187,9 +191,10 @@ async fn insist<T>(request: impl AsyncFn() -> sweepr_client::Result<T>) -> sweep
 async fn conclude(client: &Client, status: &SweepStatus, started: Instant, format: Format) -> Result<ExitCode> {
     let (sweep, revision) = (status.name.as_str(), Some(status.revision));
     say(format!("{sweep}: {} after {}", progress::summary(status), duration(started.elapsed().as_secs_f64())));
-    let tables =
-        insist(async || client.tables(sweep, &TableQuery { revision, table: None, format }, &Default::default()).await)
-            .await;
+    let tables = insist(async || {
+        client.tables(sweep, &TableQuery { revision, format, ..Default::default() }, &Default::default()).await
+    })
+    .await;
     if let Ok(tables) = &tables {
         print(tables)?;
     }

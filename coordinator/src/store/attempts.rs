@@ -80,16 +80,17 @@ pub struct OpenAttempt {
 }
 
 /// The oldest first.
-pub async fn open_for(db: &mut Db, revision: RevisionId) -> Result<Vec<OpenAttempt>> {
+pub async fn open_for(db: &mut Db, revision: RevisionId, with_deferred: bool) -> Result<Vec<OpenAttempt>> {
     type Row = (String, String, String, String, f64);
     let query = sqlx::query_as(
         "SELECT attempt.job, stage, label, host, (julianday('now') - julianday(started_at)) * 86400
          FROM attempt INDEXED BY open_attempt CROSS JOIN membership ON membership.job = attempt.job
-         WHERE ending IS NULL AND +membership.revision = ? AND demand = 'wanted' GROUP BY attempt.job ORDER BY attempt.id",
+         WHERE ending IS NULL AND +membership.revision = ? AND (demand = 'wanted' OR ? AND demand = 'deferred')
+         GROUP BY attempt.job ORDER BY attempt.id",
     );
     let attempt =
         |(job, stage, label, host, seconds): Row| Ok(OpenAttempt { job: job.parse()?, stage, label, host, seconds });
-    query.bind(revision.0).fetch_all(db).await?.into_iter().map(attempt).collect()
+    query.bind(revision.0).bind(with_deferred).fetch_all(db).await?.into_iter().map(attempt).collect()
 }
 
 pub async fn append_log(db: &mut Db, lease: LeaseId, text: &str) -> Result<()> {

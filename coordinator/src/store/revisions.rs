@@ -1,12 +1,13 @@
 //! Revisions of sweeps, and their memberships in jobs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures_util::TryStreamExt;
 use sweepr_spec::error::unknown;
 use sweepr_spec::file::SweepFile;
 use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::job::JobState;
+use sweepr_spec::selection::Candidate;
 use sweepr_spec::value::{self, SEED};
 use sweepr_spec::wire::{Attachments, JobPlace, Receipt};
 use sweepr_spec::{Params, Value};
@@ -36,7 +37,14 @@ pub struct Member {
     /// With the seed.
     pub params: Params,
     pub state: JobState,
-    pub is_deferred: bool,
+    /// Left out by `--only`, and asked for by no other slice or sweep.
+    pub is_left_for_later: bool,
+}
+
+impl Member {
+    pub fn as_candidate(&self) -> Candidate<'_> {
+        (&self.stage, self.job, &self.params)
+    }
 }
 
 impl Revision {
@@ -75,17 +83,18 @@ pub async fn find(db: &mut Db, sweep: &str, number: Option<i64>) -> Result<Revis
 
 type MemberRow = (String, i64, String, String, String, Option<i64>, String, bool);
 
-fn member((job, setting, stage, label, params, seed, state, is_deferred): MemberRow) -> Result<Member> {
+fn member((job, setting, stage, label, params, seed, state, is_left_for_later): MemberRow) -> Result<Member> {
     let mut params: Params = from_json(&params)?;
     params.extend(seed.map(|seed| (SEED.to_owned(), seed.into())));
-    Ok(Member { job: job.parse()?, setting, stage, label, params, state: state.parse()?, is_deferred })
+    Ok(Member { job: job.parse()?, setting, stage, label, params, state: state.parse()?, is_left_for_later })
 }
 
 /// In the order of starting.
 pub async fn members(db: &mut Db, revision: RevisionId, state: Option<JobState>) -> Result<Vec<Member>> {
     let query = sqlx::query_as(
-        "SELECT job, setting, stage, label, params, seed, state, demand = 'deferred' FROM membership
-         WHERE revision = ?1 AND (?2 IS NULL OR state = ?2) ORDER BY position",
+        "SELECT job, setting, stage, label, params, seed, state,
+             demand = 'deferred' AND (SELECT state FROM job WHERE id = membership.job) = 'cancelled'
+         FROM membership WHERE revision = ?1 AND (?2 IS NULL OR state = ?2) ORDER BY position",
     );
     let rows = query.bind(revision.0).bind(state.map(JobState::name)).fetch(db);
     rows.map_err(Error::from).and_then(|row| async { member(row) }).try_collect().await
@@ -108,26 +117,26 @@ pub struct Tally {
     pub jobs: usize,
 }
 
-pub async fn tallies(db: &mut Db, revision: RevisionId) -> Result<Vec<Tally>> {
-    let query = sqlx::query_as(
-        "SELECT stage, state, demand = 'deferred', count(*) FROM membership WHERE revision = ?
-         GROUP BY stage, state, demand",
-    );
-    let rows: Vec<(String, String, bool, u32)> = query.bind(revision.0).fetch_all(db).await?;
+async fn tally(db: &mut Db, sql: &'static str, revision: RevisionId) -> Result<Vec<Tally>> {
+    let rows: Vec<(String, String, bool, u32)> = sqlx::query_as(sql).bind(revision.0).fetch_all(db).await?;
     let tally = |(stage, state, is_deferred, jobs): (String, String, bool, u32)| {
         Ok(Tally { stage, state: state.parse()?, is_deferred, jobs: jobs as usize })
     };
     rows.into_iter().map(tally).collect()
 }
 
-/// How many of the jobs that the revision left for later are pending for another.
-pub async fn deferred_under_way(db: &mut Db, revision: RevisionId) -> Result<usize> {
-    let query = sqlx::query_scalar(
-        "SELECT count(*) FROM membership CROSS JOIN job ON job.id = membership.job
-         WHERE revision = ? AND demand = 'deferred' AND job.state IN ('waiting', 'queued', 'running')",
-    );
-    let jobs: u32 = query.bind(revision.0).fetch_one(db).await?;
-    Ok(jobs as usize)
+pub async fn tallies(db: &mut Db, revision: RevisionId) -> Result<Vec<Tally>> {
+    let sql = "SELECT stage, state, demand = 'deferred', count(*) FROM membership WHERE revision = ?
+               GROUP BY stage, state, demand";
+    tally(db, sql, revision).await
+}
+
+/// The jobs without a result that the revision left for later, but that another has asked for.
+pub async fn tallies_of_other_slices(db: &mut Db, revision: RevisionId) -> Result<Vec<Tally>> {
+    let sql = "SELECT stage, job.state, 1, count(*) FROM membership CROSS JOIN job ON job.id = membership.job
+               WHERE revision = ? AND demand = 'deferred' AND job.state NOT IN ('cancelled', 'succeeded')
+               GROUP BY stage, job.state";
+    tally(db, sql, revision).await
 }
 
 /// Stores a new latest revision, whose jobs are already stored.
@@ -194,6 +203,7 @@ pub async fn insert(db: &mut Db, resolved: &Resolved) -> Result<Receipt> {
         jobs: plan.jobs.len(),
         done: sum(|tally| tally.state == JobState::Succeeded),
         deferred: sum(|tally| tally.is_deferred && tally.state != JobState::Succeeded),
+        cancelled: 0,
     })
 }
 
@@ -217,6 +227,10 @@ pub async fn pending(db: &mut Db, sweep: &str) -> Result<Vec<(RevisionId, JobId)
          WHERE sweep = ? AND demand = 'wanted' AND state IN ('waiting', 'queued', 'running')",
     );
     pairs(query.bind(sweep).fetch_all(db).await?)
+}
+
+pub async fn count_pending(db: &mut Db, sweep: &str) -> Result<usize> {
+    Ok(pending(db, sweep).await?.into_iter().map(|(_, job)| job).collect::<HashSet<_>>().len())
 }
 
 fn pairs(rows: Vec<(i64, String)>) -> Result<Vec<(RevisionId, JobId)>> {

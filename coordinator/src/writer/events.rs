@@ -119,7 +119,7 @@ impl State {
             datasets::insert(db, name, files).await?;
         }
         jobs::insert(db, &resolved).await?;
-        let receipt = revisions::insert(db, &resolved).await?;
+        let mut receipt = revisions::insert(db, &resolved).await?;
         drop(resolved);
         let superseded = revisions::superseded(db, &receipt.sweep, receipt.revision_id).await?;
         let candidates = jobs::candidates(db, Some(receipt.revision_id)).await?;
@@ -127,8 +127,13 @@ impl State {
         // The new revision comes first, so that a job that both hold is not interrupted.
         self.scheduler.want(candidates);
         self.scheduler.retry(wanted);
-        self.withdraw(superseded);
         self.store_effects().await?;
+        if !superseded.is_empty() {
+            let before = revisions::count_pending(&mut self.db, &receipt.sweep).await?;
+            self.withdraw(superseded);
+            self.store_effects().await?;
+            receipt.cancelled = before.saturating_sub(revisions::count_pending(&mut self.db, &receipt.sweep).await?);
+        }
         self.has_stale_statistics = true;
         Ok(receipt)
     }

@@ -21,11 +21,10 @@ struct Page {
 
 pub async fn page(visit: Visit, Path(name): Path<String>) -> Rendered {
     let sweep = visit.sweep(&name, "Figures").await?;
-    let (app, revision, is_empty) =
-        (visit.site.app.clone(), Some(sweep.status.revision), sweep.status.figures.is_empty());
+    let (app, is_empty) = (visit.site.app.clone(), sweep.status.figures.is_empty());
+    let query = FigureQuery { revision: Some(sweep.status.revision), ..FigureQuery::default() };
     let draw = async move {
-        let figures =
-            if is_empty { Vec::new() } else { app.figures(&name, None, revision, Default::default()).await? };
+        let figures = if is_empty { Vec::new() } else { app.figures(&name, None, &query, Default::default()).await? };
         let mut room = MOST_BYTES;
         let mut fit = move |svg: String| room.checked_sub(svg.len()).map(|left| room = left).map(|()| svg);
         let drawn =

@@ -26,6 +26,8 @@ pub struct Figure {
     pub y_title: String,
     pub x_scale: Scale,
     pub y_scale: Scale,
+    /// Values that the y axis reaches, wherever the points lie.
+    pub y_includes: Vec<f64>,
     /// If x is not a number: the name at 0, 1, 2, ….
     pub categories: Vec<String>,
     /// The series' names. A series has the same colour in every panel.
@@ -59,7 +61,7 @@ impl Figure {
         let counts_values = spec.table.columns.is_empty();
         let mut declaration = spec.table.clone();
         declaration.columns.extend(counts_values.then(|| Dimension::named(SEED)));
-        let table = Table::build_for("figure", &declaration, runs, &BTreeMap::new())?;
+        let table = Table::behind_figure(&declaration, runs)?;
 
         let metric = spec.table.metrics.iter().map(|metric| metric.title.as_ref().unwrap_or(&metric.name)).next();
         let unit = if table.all_cells().any(|cell| cell.is_percent) { " (%)" } else { "" };
@@ -70,6 +72,7 @@ impl Figure {
             y_title: format!("{}{unit}", metric.map_or("", String::as_str)),
             x_scale: spec.x_scale,
             y_scale: spec.y_scale,
+            y_includes: spec.y_includes.clone(),
             notes: table.methods.clone(),
             ..Self::default()
         };

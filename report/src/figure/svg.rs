@@ -98,7 +98,8 @@ impl<'a> Canvas<'a> {
         };
         let reach = |point: &Point| point.spread.filter(|_| !is_histogram).unwrap_or(0.0);
         let ends = points().flat_map(|point| [point.y, point.y - reach(point), point.y + reach(point)]);
-        let y = Axis::covering(ends.chain((figure.kind != FigureKind::Lines).then_some(0.0)), figure.y_scale, 0.06);
+        let fixed = figure.y_includes.iter().copied().chain((figure.kind != FigureKind::Lines).then_some(0.0));
+        let y = Axis::covering(ends.chain(fixed), figure.y_scale, 0.06);
         Self { figure, out: String::new(), x, y, pitch: if figure.categories.is_empty() { pitch } else { 1.0 } }
     }
 

@@ -13,6 +13,7 @@ pub use marks::SIGNIFICANCE;
 pub use published::check_published;
 use sweepr_spec::file::{Bold, Compare, Dimension, Spread, TableSpec};
 use sweepr_spec::ids::JobId;
+use sweepr_spec::selection::Selection;
 use sweepr_spec::wire::Attachments;
 use sweepr_spec::{SpecError, Value, value};
 
@@ -95,24 +96,28 @@ impl Cell {
 
 impl Table {
     pub fn build(spec: &TableSpec, runs: &[Run], attachments: &Attachments) -> Result<Self, SpecError> {
-        Self::build_for("table", spec, runs, attachments)
+        Self::of_slice(spec, runs, attachments, &Selection::default())
     }
 
-    /// `kind` is what an error calls it.
-    pub(crate) fn build_for(
-        kind: &str,
+    /// From the runs that `slice` has picked, and with only the published figures that it would pick.
+    pub fn of_slice(
         spec: &TableSpec,
         runs: &[Run],
         attachments: &Attachments,
+        slice: &Selection,
     ) -> Result<Self, SpecError> {
-        Self::assemble(spec, runs, attachments).map_err(|error| SpecError {
-            message: format!("{kind} `{}`: {}", spec.name, error.message),
-            line: if error.line == 0 { spec.line } else { error.line },
-            file: None,
-        })
+        let quotes = published::read(spec, attachments).map(|mut quotes| {
+            quotes.retain(|quote| quote.is_in(slice, spec));
+            quotes
+        });
+        quotes.and_then(|quotes| Self::assemble(spec, runs, &quotes)).map_err(|error| blame("table", spec, error))
     }
 
-    fn assemble(spec: &TableSpec, runs: &[Run], attachments: &Attachments) -> Result<Self, SpecError> {
+    pub(crate) fn behind_figure(spec: &TableSpec, runs: &[Run]) -> Result<Self, SpecError> {
+        Self::assemble(spec, runs, &[]).map_err(|error| blame("figure", spec, error))
+    }
+
+    fn assemble(spec: &TableSpec, runs: &[Run], quotes: &[published::Quote]) -> Result<Self, SpecError> {
         let all = observe::observations(spec, runs)?;
         let mut shown = Vec::new();
         for observation in &all {
@@ -133,8 +138,7 @@ impl Table {
             };
             methods.push(format!("{how} {}, seed by seed.", value::describe(baseline)));
         }
-        let quotes = published::read(spec, attachments)?;
-        let mut table = grid::arrange(spec, &shown, &quotes, methods)?;
+        let mut table = grid::arrange(spec, &shown, quotes, methods)?;
         marks::mark_best(spec, &mut table);
         Ok(table)
     }
@@ -150,6 +154,11 @@ pub fn may_draw_on(spec: &TableSpec, run: &Run) -> bool {
     let applies = |name: &str| run.params.contains_key(name) && !is_baseline(name);
     (spec.stages.is_empty() || spec.stages.contains(&run.stage))
         && observe::passes(spec, &run.params, applies).unwrap_or(true)
+}
+
+fn blame(kind: &str, spec: &TableSpec, error: SpecError) -> SpecError {
+    let line = if error.line == 0 { spec.line } else { error.line };
+    SpecError::at(line, format!("{kind} `{}`: {}", spec.name, error.message))
 }
 
 fn refusal(message: impl Into<String>) -> SpecError {

@@ -1,6 +1,8 @@
 //! Figures from elsewhere: CSV files with a column for each parameter and for each metric.
 
 use sweepr_spec::file::{Dimension, TableSpec};
+use sweepr_spec::filter::is_among;
+use sweepr_spec::selection::Selection;
 use sweepr_spec::wire::Attachments;
 use sweepr_spec::{Params, SpecError, Value};
 
@@ -16,6 +18,18 @@ pub struct Quote {
     pub metric: String,
     pub scope: Params,
     pub figure: Published,
+}
+
+impl Quote {
+    /// A key that the figure lacks, such as the seed, does not apply to it. A group's goes with any of the members.
+    pub fn is_in(&self, slice: &Selection, spec: &TableSpec) -> bool {
+        slice.holds(|key, values| {
+            self.scope.get(key).is_none_or(|own| {
+                let members = own.as_str().and_then(|name| spec.groups.get(name)).into_iter().flatten();
+                members.chain([own]).any(|value| is_among(value, values))
+            })
+        })
+    }
 }
 
 /// Refuses a faulty file when the sweep is submitted, rather than when its table is shown.

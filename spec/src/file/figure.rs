@@ -13,6 +13,7 @@ pub struct FigureSpec {
     pub panel_levels: usize,
     pub x_scale: Scale,
     pub y_scale: Scale,
+    pub y_includes: Vec<f64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -49,6 +50,7 @@ impl FigureSpec {
         "spread",
         "x_scale",
         "y_scale",
+        "y_includes",
     ];
 
     pub(super) fn read(node: &Node) -> Result<Self> {
@@ -75,6 +77,12 @@ impl FigureSpec {
                 "metric" => figure.table.metrics = vec![Metric::read(entry)?],
                 "x_scale" => figure.x_scale = scale(entry)?,
                 "y_scale" => figure.y_scale = scale(entry)?,
+                "y_includes" => {
+                    let number = |item: &Node| {
+                        item.value().as_f64().ok_or_else(|| entry.expected("a number, or a list of them"))
+                    };
+                    figure.y_includes = entry.some_items()?.iter().map(number).collect::<Result<_>>()?;
+                }
                 _ => figure.table.read_entry(entry, Self::KEYS)?,
             }
         }
@@ -86,6 +94,9 @@ impl FigureSpec {
         }
         if figure.table.columns.is_empty() && figure.kind != FigureKind::Histogram {
             refuse!(node.line, "say what goes along the figure, with `x`: a parameter, a label, or `step`");
+        }
+        if figure.y_scale == Scale::Log && figure.y_includes.iter().any(|value| *value <= 0.0) {
+            refuse!(node.line, "on a log scale, `y_includes` must be above 0");
         }
         Ok(figure)
     }

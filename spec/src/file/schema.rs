@@ -144,6 +144,7 @@ fn report_key(key: &str) -> Described {
         "precision" => ("Decimal places", json!({"type": "integer"})),
         "spread" => ("What follows the mean", words(&["sd", "ci", "none"])),
         "kind" => ("The kind of figure", words(&["lines", "bars", "histogram"])),
+        "y_includes" => ("Values that the y axis must reach", any),
         "x_scale" | "y_scale" => ("The axis's scale", words(&["linear", "log"])),
         _ => ("", any),
     }

@@ -11,12 +11,12 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use crate::error::{Line, NO_LINE, Result, SpecError, refuse};
+use crate::error::{Line, NO_LINE, Result, SpecError};
 use crate::file::{SweepFile, checked_name};
 use crate::files::FileRequest;
-use crate::filter::Selection;
 use crate::ids::{Digest, JobId};
 use crate::job::{Input, JobSpec, Policy, Program};
+use crate::selection::Selection;
 use crate::task::Tasks;
 use crate::value::{self, Params, SEED, Value};
 use overrides::Overrides;
@@ -111,16 +111,9 @@ impl Plan {
 
     /// Which jobs `--only` picks, not counting what they need.
     pub fn select(&self, selection: &Selection, ids: &[JobId]) -> Result<Vec<bool>> {
-        let picks = |(job, id): (&PlannedJob, &JobId)| selection.selects(self.stage_name(job), *id, &job.params);
-        let picked: Vec<bool> = self.jobs.iter().zip(ids).map(picks).collect();
-        if !picked.contains(&true) {
-            refuse!(
-                NO_LINE,
-                "{}",
-                selection.explain_no_match(self.jobs.iter().map(|job| (self.stage_name(job), &job.params)))
-            );
-        }
-        Ok(picked)
+        let jobs = self.jobs.iter().zip(ids).map(|(job, id)| (self.stage_name(job), *id, &job.params));
+        selection.check(jobs.clone())?;
+        Ok(jobs.map(|job| selection.selects(job)).collect())
     }
 
     /// Adds to `picked` everything that those jobs need.

@@ -40,6 +40,8 @@ pub struct TableQuery {
     pub revision: Option<i64>,
     /// All of the sweep's tables if not given.
     pub table: Option<String>,
+    /// `--only` arguments, one to a line.
+    pub only: String,
     pub format: Format,
 }
 
@@ -57,6 +59,8 @@ pub struct Declarations {
 pub struct FigureQuery {
     /// The latest if not given.
     pub revision: Option<i64>,
+    /// `--only` arguments, one to a line.
+    pub only: String,
     pub format: Picture,
 }
 

@@ -41,6 +41,9 @@ pub struct Receipt {
     pub done: usize,
     /// Jobs without a result that `--only` leaves for later.
     pub deferred: usize,
+    /// Jobs that earlier revisions were waiting for, and have given up for this one.
+    #[serde(default)]
+    pub cancelled: usize,
 }
 
 /// What a submission would do.
@@ -89,7 +92,8 @@ pub struct SweepStatus {
     pub counts: Counts,
     /// Jobs without a result that `--only` left for later.
     pub deferred: usize,
-    /// Those of them that an earlier slice or another sweep is still waiting for.
+    /// Those of them that an earlier slice or another sweep is still waiting for. If the query names no revision,
+    /// such jobs are in `counts` instead.
     #[serde(default)]
     pub deferred_under_way: usize,
     pub stages: Vec<StageStatus>,
@@ -197,6 +201,11 @@ pub struct JobView {
     pub error: Option<String>,
     /// Why a job is waiting, queued or skipped.
     pub reason: Option<String>,
+}
+
+impl JobView {
+    /// The `reason` of a job that nobody has asked for yet.
+    pub const LEFT_FOR_LATER: &str = "left for later by --only";
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
