@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
+use sweepr_spec::error::NO_LINE;
 use sweepr_spec::ids::{Digest, JobId};
 use sweepr_spec::job::JobState;
 use sweepr_spec::metrics::Labels;
 use sweepr_spec::plan::Plan;
-use sweepr_spec::selection::Selection;
+use sweepr_spec::selection::{JOB, Selection};
 use sweepr_spec::{SpecError, Value, value};
 
 use crate::render::inert;
@@ -27,6 +28,9 @@ enum Column {
 
 /// The planned jobs that `selection` picks, with the results in `files`: pairs of a name and CSV text.
 pub fn runs(plan: &Plan, selection: &Selection, files: &[(String, String)]) -> Result<Vec<Run>, SpecError> {
+    if selection.names(JOB) && !plan.jobs.iter().any(|job| job.params.contains_key(JOB)) {
+        return Err(SpecError::at(NO_LINE, "--only: exported rows are picked by their parameters, not by a job's id"));
+    }
     let mut settings = IndexSet::new();
     let mut runs: Vec<Run> = Vec::new();
     for (index, job) in plan.jobs.iter().enumerate() {

@@ -253,6 +253,12 @@ stages:
         ("{split: jmp}", "--only {split: jmp}: unknown split `jmp`"),
         ("{spilt: jump}", "unknown parameter `spilt`"),
         ("{seed: 1}", "--only {seed: 1}: no job has all of these values"),
+        ("split=jump,lenght", "--only: unknown split `lenght`; did you mean `length`"),
+        ("split=[jump, lenght]", "unknown split `lenght`"),
+        ("{split: [jump, lenght]}", "unknown split `lenght`"),
+        ("seed=9", "unknown seed `9`"),
+        ("stage=train,detcet", "unknown stage `detcet`"),
+        ("job=xyz", "no job's id starts with `xyz`"),
         ("{}", "name a parameter"),
         ("{split: jump", "--only {split: jump: "),
     ] {

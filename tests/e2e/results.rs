@@ -11,7 +11,7 @@ const END: &str = "<!-- end -->";
 
 fn output_of(arguments: &str) -> String {
     let mut command = Command::new(SWEEPR);
-    command.args(arguments.split_whitespace()).current_dir(repository().join("docs"));
+    command.args(shlex::split(arguments).unwrap()).current_dir(repository().join("docs"));
     Process::start(command).finish().succeeded().stdout
 }
 

@@ -63,4 +63,16 @@ figures: {bars: {kind: bars, x: split, series: [arch], metric: x, y_includes: 10
     let figure = of_slice(&["figure", "sweep", "bars"]).stdout;
     assert!(figure.contains(">100</text>") && figure.contains("hard1") && !figure.contains("hard2"), "{figure}");
     assert_says(&project.refused(&["table", "sweep", "--only", "arch=c"]), "unknown arch `c`");
+    assert_says(
+        &project.refused(&["table", "sweep.yaml", "--from", "rows.csv", "--only", "job=a"]),
+        "not by a job's id",
+    );
+}
+
+#[test]
+fn a_value_with_a_comma_or_a_list_is_picked_whole_and_a_stray_part_is_refused() {
+    let project = Project::script("true", "grid: {note: ['a,b', c], widths: [[1, 2], [3]]}");
+    let submitted = project.ok(&["submit", "sweep.yaml", "--only", "note=a,b", "--only", "widths=[1, 2]"]);
+    assert_says(&submitted.stderr, "3 left out by --only, 1 to run");
+    assert_says(&project.refused(&["submit", "sweep.yaml", "--only", "note=c,d"]), "unknown note `d`");
 }
