@@ -74,7 +74,7 @@ class Bench:
         is_large = model["dim"] > 64
         epochs, examples = 1 if self.device == "cpu" else 2, model["batch"] * POOL * (1 if is_large else 3)
         seconds, memory = self.our_seconds(
-            "ood-train", dict(model, epochs=epochs, train_examples=examples, test_examples=1)
+            "ood-train", dict(model, encoder="plain", epochs=epochs, train_examples=examples, test_examples=1)
         )
         figures = [(examples / seconds, memory)]
         for flags in [[], ["--bucket"]]:
@@ -96,7 +96,7 @@ class Bench:
     def decoding(self) -> list[Figures]:
         """Each side first trains a model, so that outputs are about as long as real ones."""
         model = dict(MODELS["transformer, width 64"], epochs=3, lr=3e-3)
-        params = dict(model, split="mcd1", bias=True, init="pytorch", bucket=True, warmup_epochs=0)
+        params = dict(model, split="mcd1", encoder="plain", bias=True, init="pytorch", bucket=True, warmup_epochs=0)
         detect = {"task": "ood-detect", "each": "train", "params": {"method": "single", "eval_batch": 256}}
         log, memory = self.ours({"train": {"task": "ood-train", "params": params}, "detect": detect})
         examples, seconds = re.findall(r"scored (\d+) examples in ([\d.]+) s", log)[-1]

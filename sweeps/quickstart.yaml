@@ -1,5 +1,5 @@
 # Table 1 of "Detecting compositionally out-of-distribution examples" on SCAN's length split, from small models:
-# width 64 where the paper has 384, and ensembles of two.
+# width 64 where the paper has 384, plain encoders, and ensembles of two.
 name: quickstart
 seeds: 2
 params: {split: length}
@@ -7,7 +7,7 @@ params: {split: length}
 stages:
   train:
     task: ood-train
-    params: {dim: 64, bucket: true, warmup_epochs: 0, decay: cosine}
+    params: {dim: 64, encoder: plain, bucket: true, warmup_epochs: 0, decay: cosine}
     grid: {member: [0, 1]}
     cases:
       - {arch: transformer, params: {layers: 2, heads: 4, dropout: 0.05, epochs: 14, batch: 32, lr: 2e-3}}

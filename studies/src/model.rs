@@ -20,6 +20,13 @@ choices!(Init {
     /// As `torch.nn` does it.
     Pytorch = "pytorch",
 });
+choices!(Encoder {
+    /// As in the code of the paper on OOD detection: inputs stand between a start and an end token. A GRU's also begins
+    /// with small embeddings, and has dropout on its output.
+    Original = "original",
+    /// Stock layers over the words alone.
+    Plain = "plain",
+});
 choices!(Decay {
     None = "none",
     Cosine = "cosine",
@@ -72,6 +79,7 @@ pub struct TransformerConfig {
     pub init: Init,
     /// One layer applied `layers` times: the Universal Transformer.
     pub shared_layers: bool,
+    pub encoder: Encoder,
 }
 
 impl TransformerConfig {
@@ -115,6 +123,7 @@ pub struct GruConfig {
     pub dim: usize,
     pub layers: usize,
     pub dropout: f64,
+    pub encoder: Encoder,
 }
 
 impl GruConfig {
@@ -127,7 +136,7 @@ impl GruConfig {
             ));
         }
         let layers = reader.integer("layers", self.layers, 1..=DEEPEST)?;
-        Ok(Self { dim, layers, dropout: reader.number("dropout", self.dropout, 0.0..=0.99)? })
+        Ok(Self { dim, layers, dropout: reader.number("dropout", self.dropout, 0.0..=0.99)?, ..self })
     }
 }
 
@@ -144,6 +153,16 @@ impl ModelConfig {
         match self {
             Self::Transformer(config) | Self::Causal(config) => config.dropout,
             Self::Gru(config) => config.dropout,
+        }
+    }
+
+    /// Whether the model puts a start and an end token around each input.
+    pub fn marks_inputs(&self) -> bool {
+        match self {
+            Self::Transformer(TransformerConfig { encoder, .. }) | Self::Gru(GruConfig { encoder, .. }) => {
+                *encoder == Encoder::Original
+            }
+            Self::Causal(_) => false,
         }
     }
 }

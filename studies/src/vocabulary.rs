@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 pub type Token = i64;
 
-/// Stands before an output.
+/// Stands before an output, and before a marked input.
 pub const START: Token = 0;
-/// Stands after an output.
+/// Stands after an output, and after a marked input.
 pub const END: Token = 1;
 /// With a space in them, they cannot be mistaken for a word of the data.
 const MARKERS: [&str; 2] = ["<start of output>", "<end of output>"];

@@ -2,6 +2,7 @@
 # Departures from ../paper/ood-cfq.yaml:
 # - MCD1 only, one seed, and 2,000 examples of each test set.
 # - Width 96 instead of 384. The transformer has 2 + 2 layers, 4 heads and dropout 0.05; the GRU has 1 layer.
+# - Plain encoders, without the three details of the authors' code that docs/tasks.md lists under `encoder`.
 # - 7 epochs in batches of 64 similar lengths, at higher rates with cosine decay and no warm-up.
 # - Ensembles of 3 instead of 5, and the GRUs' has the same dropout as the single GRU.
 name: ood-cfq-cpu
@@ -12,7 +13,7 @@ grid: {split: [mcd1]}
 stages:
   train:
     task: ood-train
-    params: {dim: 96, batch: 64, bucket: true, epochs: 7, warmup_epochs: 0, decay: cosine, test_examples: 2000}
+    params: {dim: 96, encoder: plain, batch: 64, bucket: true, epochs: 7, warmup_epochs: 0, decay: cosine, test_examples: 2000}
     grid: {member: [0, 1, 2]}
     cases:
       - {arch: transformer, params: {layers: 2, heads: 4, dropout: 0.05, lr: 2e-3}}

@@ -1,6 +1,7 @@
 # "Detecting compositionally out-of-distribution examples" on SCAN, scaled down for a CPU.
 # Departures from ../paper/ood-scan.yaml:
 # - Width 64 instead of 384. The transformer has 2 + 2 layers, 4 heads and dropout 0.05; the GRU has 1 layer.
+# - Plain encoders, without the three details of the authors' code that docs/tasks.md lists under `encoder`.
 # - Batches of 32 similar lengths, higher rates with cosine decay and no warm-up, and other numbers of epochs.
 # - 2 seeds instead of 3. Ensembles of 3 instead of 5, and the GRUs' has the same dropout as the single GRU.
 name: ood-scan-cpu
@@ -9,7 +10,7 @@ seeds: [42, 87646464]
 stages:
   train:
     task: ood-train
-    params: &small {dim: 64, batch: 32, bucket: true, warmup_epochs: 0, decay: cosine}
+    params: &small {dim: 64, encoder: plain, batch: 32, bucket: true, warmup_epochs: 0, decay: cosine}
     grid: {split: &splits [jump, turn_left, length, mcd1, mcd2, mcd3], member: [0, 1, 2]}
     cases:
       - arch: transformer

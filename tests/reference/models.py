@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-START, IGNORED = 0, -100
+START, END, IGNORED = 0, 1, -100
 
 
 def pad(rows, value=0):
@@ -141,7 +141,8 @@ def check(case):
     weights = {name: tensor.requires_grad_() for name, tensor in load_file(case["weights"]).items()}
     prefixes = [[START, *output[:-1]] for output in case["outputs"]]
     model = {"transformer": transformer, "causal": causal, "gru": gru}[case["config"]["arch"]]
-    logits, targets = model(weights, case["config"], case["inputs"], prefixes), pad(case["outputs"], IGNORED)
+    inputs = [[START, *row, END] if case["config"]["encoder"] == "original" else row for row in case["inputs"]]
+    logits, targets = model(weights, case["config"], inputs, prefixes), pad(case["outputs"], IGNORED)
     nn.functional.cross_entropy(logits.transpose(1, 2), targets, ignore_index=IGNORED, reduction="sum").backward()
     results = {name: tensor.grad.contiguous() for name, tensor in weights.items()}
     save_file({"logits": logits[targets != IGNORED].detach(), **results}, case["results"])

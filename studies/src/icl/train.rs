@@ -8,7 +8,8 @@ use super::{Relabelling, Trajectory};
 use crate::MANY;
 use crate::data::{DataParams, Dataset, Parts};
 use crate::model::{
-    Decay, Execution, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions, TransformerConfig,
+    Decay, Encoder, Execution, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions,
+    TransformerConfig,
 };
 use crate::random::Stream;
 use crate::vocabulary::{Pair, Token};
@@ -27,6 +28,7 @@ const CAUSAL: TransformerConfig = TransformerConfig {
     bias: true,
     init: Init::Pytorch,
     shared_layers: false,
+    encoder: Encoder::Plain,
 };
 const ENCODER_DECODER: TransformerConfig =
     TransformerConfig { dim: 128, layers: 3, feedforward: 256, norm: Norm::Post, ..CAUSAL };

@@ -7,7 +7,7 @@ use sweepr_spec::{Params, choices};
 use crate::MANY;
 use crate::data::{DataParams, Dataset, Example, Parts};
 use crate::model::{
-    Decay, Execution, GruConfig, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions,
+    Decay, Encoder, Execution, GruConfig, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind, Positions,
     TransformerConfig,
 };
 use crate::random::Stream;
@@ -26,8 +26,9 @@ const TRANSFORMER: TransformerConfig = TransformerConfig {
     bias: false,
     init: Init::T5,
     shared_layers: false,
+    encoder: Encoder::Original,
 };
-const GRU: GruConfig = GruConfig { dim: 384, layers: 2, dropout: 0.1 };
+const GRU: GruConfig = GruConfig { dim: 384, layers: 2, dropout: 0.1, encoder: Encoder::Original };
 const ADAM: OptimizerConfig =
     OptimizerConfig { kind: OptimizerKind::Adam, lr: 5e-4, betas: (0.9, 0.999), clip: 2.0, decay: Decay::None };
 
@@ -64,11 +65,15 @@ impl TrainParams {
         let is_cfq = data.dataset == Dataset::Cfq;
         let arch = reader.choice("arch", None)?;
         let member = reader.integer("member", 0, 0..=MANY)?;
+        let encoder = reader.choice("encoder", Some(Encoder::Original))?;
         let (model, epochs, batch) = match arch {
             Arch::Transformer => {
-                (ModelConfig::Transformer(TRANSFORMER.read(reader)?), if is_cfq { 20 } else { 25 }, 50)
+                let config = TransformerConfig { encoder, ..TRANSFORMER }.read(reader)?;
+                (ModelConfig::Transformer(config), if is_cfq { 20 } else { 25 }, 50)
             }
-            Arch::Gru => (ModelConfig::Gru(GRU.read(reader)?), 40, if is_cfq { 128 } else { 256 }),
+            Arch::Gru => {
+                (ModelConfig::Gru(GruConfig { encoder, ..GRU }.read(reader)?), 40, if is_cfq { 128 } else { 256 })
+            }
         };
         Ok(Self {
             arch,
@@ -148,13 +153,14 @@ impl Task for TrainTask {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn parameters(&self) -> Vec<&'static str> {
         let own = &[
             "arch",
             "member",
+            "encoder",
             "epochs",
             "warmup_epochs",
             "batch",

@@ -1,6 +1,6 @@
 //! The GRU with attention: a bidirectional encoder, and a decoder that is fed its previous context.
 
-use sweepr_studies::model::GruConfig;
+use sweepr_studies::model::{Encoder, GruConfig};
 use tch::{Device, Kind, Tensor};
 
 use super::attention::Mask;
@@ -137,6 +137,7 @@ pub struct Gru {
     input_words: Embedding,
     /// For each layer, the forward and the backward direction.
     encoder: Vec<[Cell; 2]>,
+    drops_memory: bool,
     output_words: Embedding,
     decoder: Vec<Cell>,
     merge: Linear,
@@ -160,9 +161,12 @@ impl Gru {
             let fill = Linear::pytorch_fill(sizes[0]);
             Linear::new(&builder.under(name), sizes, fill, Some(fill))
         };
+        let is_original = config.encoder == Encoder::Original;
+        let input_fill = if is_original { Fill::Uniform(0.1) } else { Fill::Normal(1.0) };
         Self {
-            input_words: Embedding::new(&builder.under("input_words"), shape.input_words, dim, Fill::Normal(1.0)),
+            input_words: Embedding::new(&builder.under("input_words"), shape.input_words, dim, input_fill),
             encoder: (0..config.layers).map(encoder_layer).collect(),
+            drops_memory: is_original,
             output_words: Embedding::new(&builder.under("output_words"), shape.output_words, dim, Fill::Normal(1.0)),
             decoder: (0..config.layers).map(decoder_layer).collect(),
             merge: linear("merge", [2 * dim, dim]),
@@ -179,6 +183,9 @@ impl Gru {
         for cells in &self.encoder {
             x = noise.on_tokens(&x, &packed.places);
             x = Tensor::cat(&[0, 1].map(|direction| cells[direction].run(&x, &orders[direction], &steps.sizes)), 1);
+        }
+        if self.drops_memory {
+            x = noise.on_tokens(&x, &packed.places);
         }
         Memory { tokens: packed.pad(&x), mask: Mask::hiding(&packed.padding()) }
     }

@@ -7,6 +7,7 @@ mod attention;
 mod causal;
 mod gru;
 mod layers;
+mod marked;
 mod noise;
 mod packed_attention;
 mod packing;
@@ -65,6 +66,7 @@ impl Model {
             ModelConfig::Causal(config) => Box::new(causal::Causal::new(&builder, config, shape)),
             ModelConfig::Gru(config) => Box::new(gru::Gru::new(&builder, config, shape)),
         };
+        let network = if config.marks_inputs() { Box::new(marked::Marked(network)) } else { network };
         Self { network, weights: builder.finish() }
     }
 }

@@ -29,7 +29,8 @@ pub fn run(job: &mut Job) -> Result<()> {
         Vocabulary::of(parts.all().map(|row| row.output.as_str())),
     ];
     let decoding_steps = params.data.decoding_steps(&parts);
-    let card = ModelCard::new(&job.params, vocabularies, parts.longest().max(decoding_steps), decoding_steps);
+    let longest = parts.longest() + if params.model.marks_inputs() { 2 } else { 0 };
+    let card = ModelCard::new(&job.params, vocabularies, longest.max(decoding_steps), decoding_steps);
     let partition = params.partition(parts, job.seed)?;
     job.report(&json!({
         "train_size": partition.train.len(),

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use serde_json::{Value, json};
 use sweepr_spec::task::Choice;
-use sweepr_studies::model::{GruConfig, Init, ModelConfig, Norm, Positions, TransformerConfig};
+use sweepr_studies::model::{Encoder, GruConfig, Init, ModelConfig, Norm, Positions, TransformerConfig};
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::{END, Token};
 use sweepr_trainer::decoding::teacher_forced;
@@ -11,8 +11,10 @@ use sweepr_trainer::models::{Model, Noise, Shape};
 use tch::{Device, Kind, Reduction, Tensor};
 
 const WORDS: usize = 9;
-pub const GRU: ModelConfig = ModelConfig::Gru(GruConfig { dim: 12, layers: 2, dropout: 0.25 });
+pub const GRU: ModelConfig = ModelConfig::Gru(BASE_GRU);
+pub const PLAIN_GRU: ModelConfig = ModelConfig::Gru(GruConfig { encoder: Encoder::Plain, ..BASE_GRU });
 pub const TRANSFORMER: ModelConfig = ModelConfig::Transformer(BASE);
+const BASE_GRU: GruConfig = GruConfig { dim: 12, layers: 2, dropout: 0.25, encoder: Encoder::Original };
 const BASE: TransformerConfig = TransformerConfig {
     dim: 24,
     layers: 2,
@@ -25,6 +27,7 @@ const BASE: TransformerConfig = TransformerConfig {
     bias: false,
     init: Init::T5,
     shared_layers: false,
+    encoder: Encoder::Original,
 };
 
 pub fn every_kind() -> Vec<ModelConfig> {
@@ -33,6 +36,7 @@ pub fn every_kind() -> Vec<ModelConfig> {
         norm: Norm::Post,
         bias: true,
         init: Init::Pytorch,
+        encoder: Encoder::Plain,
         ..BASE
     };
     let transformers = [
@@ -48,17 +52,24 @@ pub fn every_kind() -> Vec<ModelConfig> {
         TransformerConfig { positions: Positions::Rotary, norm: Norm::Pre, ..classic },
         TransformerConfig { positions: Positions::Relative, ..classic },
     ];
-    transformers.into_iter().map(ModelConfig::Transformer).chain(causal.map(ModelConfig::Causal)).chain([GRU]).collect()
+    transformers
+        .into_iter()
+        .map(ModelConfig::Transformer)
+        .chain(causal.map(ModelConfig::Causal))
+        .chain([GRU, PLAIN_GRU])
+        .collect()
 }
 
 pub fn describe(config: &ModelConfig) -> Value {
     match config {
-        ModelConfig::Gru(gru) => json!({"arch": "gru", "dim": gru.dim, "layers": gru.layers}),
+        ModelConfig::Gru(gru) => {
+            json!({"arch": "gru", "dim": gru.dim, "layers": gru.layers, "encoder": gru.encoder.name()})
+        }
         ModelConfig::Transformer(net) | ModelConfig::Causal(net) => json!({
             "arch": if matches!(config, ModelConfig::Causal(_)) { "causal" } else { "transformer" },
             "dim": net.dim, "layers": net.layers, "heads": net.heads, "feedforward": net.feedforward,
             "positions": net.positions.name(), "max_distance": net.max_distance, "norm": net.norm.name(), "bias": net.bias,
-            "shared_layers": net.shared_layers,
+            "shared_layers": net.shared_layers, "encoder": net.encoder.name(),
         }),
     }
 }

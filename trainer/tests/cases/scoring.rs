@@ -7,7 +7,7 @@ use sweepr_trainer::models::Noise;
 use sweepr_trainer::ood_detect::{Detector, Member};
 use tch::{Device, Kind, Tensor};
 
-use super::models::{GRU, TRANSFORMER, batch, every_kind, model, slices};
+use super::models::{GRU, PLAIN_GRU, TRANSFORMER, batch, every_kind, model, slices};
 
 const MAX_STEPS: usize = 12;
 
@@ -39,7 +39,7 @@ fn assert_same(a: Scores, b: Scores) {
 fn padding_changes_no_examples_score() {
     let [inputs, _] = batch(12);
     let ids: Vec<usize> = (0..inputs.len()).collect();
-    let sets = every_kind().into_iter().map(|config| vec![config]).chain([vec![TRANSFORMER, GRU]]);
+    let sets = every_kind().into_iter().map(|config| vec![config]).chain([vec![TRANSFORMER, GRU, PLAIN_GRU]]);
     for (configs, samples) in sets.flat_map(|configs| [(configs.clone(), None), (configs, Some(3))]) {
         let detector = detector(&configs, samples);
         for (id, together) in detector.judge(&slices(&inputs), &ids).unwrap().into_iter().enumerate() {
