@@ -84,6 +84,8 @@ pub enum Command {
     Status(Status),
     /// Print what jobs printed
     Logs(Logs),
+    /// List a sweep's settings with their means over seeds, the best first
+    Leaderboard(Leaderboard),
     /// Print a sweep's tables
     Table(Table),
     /// Draw one of a sweep's figures
@@ -273,7 +275,7 @@ pub struct OtherHomes {
 #[derive(Args)]
 pub struct Only {
     /// Only the jobs with this value of a parameter, or of seed, stage or job; may be repeated. Of several
-    /// '{KEY: VALUE, KEY: VALUE}', one must match
+    /// '{KEY: VALUE, KEY: VALUE}', one must match. A filter such as 'lr<1e-3 seed!=2' works too
     #[arg(long, value_name = "KEY=VALUE")]
     pub only: Vec<String>,
 }
@@ -374,6 +376,43 @@ pub struct Status {
 }
 
 #[derive(Args)]
+pub struct Leaderboard {
+    /// A sweep, or SWEEP@REVISION
+    pub sweep: String,
+    /// Such as 'lr<1e-3 layers=2,4 val_acc>0.9'. A metric is held against a setting's mean
+    pub filter: Vec<String>,
+    /// The same as FILTER
+    #[arg(long, visible_alias = "filter", alias = "where", value_name = "FILTER")]
+    pub only: Vec<String>,
+    /// [default: of those that have reported something, the one with the most settings]
+    #[arg(long)]
+    pub stage: Option<String>,
+    /// The step: last, best, max:METRIC, min:METRIC or a number [default: the objective's, or last]
+    #[arg(long, value_name = "STEP")]
+    pub at: Option<String>,
+    /// A parameter or a metric [default: the objective, or a validation metric]
+    #[arg(long, value_name = "NAME")]
+    pub sort: Option<String>,
+    /// The least first, which is the default for a parameter and a loss
+    #[arg(long, conflicts_with = "descending")]
+    pub ascending: bool,
+    /// The greatest first
+    #[arg(long)]
+    pub descending: bool,
+    /// The metrics to show; may be repeated [default: the first 8]
+    #[arg(long, alias = "metric", value_name = "A,B")]
+    pub metrics: Vec<String>,
+    /// A row for each seed
+    #[arg(long)]
+    pub seeds: bool,
+    /// Only the first N rows
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
 pub struct Table {
     #[command(flatten)]
     pub results: ResultArguments,
@@ -450,7 +489,10 @@ pub struct Logs {
     /// An earlier attempt
     #[arg(long, value_name = "N")]
     pub attempt: Option<u32>,
-    /// Keep printing until the attempt ends
+    /// As it was written, with every state of a progress bar and all escape codes
+    #[arg(long)]
+    pub raw: bool,
+    /// Keep printing until the attempt ends; this is raw too
     #[arg(long, short)]
     pub follow: bool,
 }

@@ -1,6 +1,6 @@
 //! What is said on stderr beside a plan or a table.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use sweepr_client::Draft;
 use sweepr_report::render::printable;
 use sweepr_spec::job::{JobState, cause_of};
@@ -162,6 +162,13 @@ pub fn say_failures(jobs: &[JobView]) {
             count(jobs.len(), "job"),
             printable(lines.next().unwrap_or_default())
         ));
+        let messages = jobs
+            .iter()
+            .filter_map(|job| job.error.as_deref()?.lines().next());
+        let others = list_some(messages.collect::<IndexSet<_>>().into_iter().skip(1));
+        if !others.is_empty() {
+            say(format!("  or, with other numbers: {}", printable(&others)));
+        }
         for line in lines {
             say(format!("  │ {}", printable(line)));
         }

@@ -11,10 +11,10 @@ use sweepr_spec::ids::{Digest, JobId, LeaseId};
 use sweepr_spec::project::Project;
 use sweepr_spec::wire::{
     Changed, ClusterView, Collected, Collection, Declarations, Diff, DiffQuery, ExportQuery,
-    FigureQuery, JobDetail, JobQuery, JobView, LeaseRequest, LeaseResponse, LogPage, LogQuery,
-    PaperQuery, Preview, Receipt, Remark, RemovalQuery, Removed, Report, ResultQuery,
-    RevisionQuery, RevisionView, Rows, Slice, SoleWork, SqlRequest, Submission, SweepStatus,
-    TableQuery, WholeResult, WorkQuery,
+    FigureQuery, JobDetail, JobQuery, JobView, LeaderboardQuery, LeaseRequest, LeaseResponse,
+    LogPage, LogQuery, PaperQuery, Preview, Receipt, Remark, RemovalQuery, Removed, Report,
+    ResultQuery, RevisionQuery, RevisionView, Rows, Slice, SoleWork, SqlRequest, Submission,
+    SweepStatus, TableQuery, WholeResult, WorkQuery,
 };
 
 use crate::http::{Client, Result, receive, save, save_with_warnings, send};
@@ -76,6 +76,17 @@ impl Client {
     ) -> Result<Vec<String>> {
         let request = self.request(Method::POST, &["sweeps", sweep, "tables"])?;
         save_with_warnings(request.query(query).json(other), into).await
+    }
+
+    /// Returns the notes.
+    pub async fn write_leaderboard(
+        &self,
+        sweep: &str,
+        query: &LeaderboardQuery,
+        into: &mut impl Write,
+    ) -> Result<Vec<String>> {
+        let request = self.request(Method::GET, &["sweeps", sweep, "leaderboard"])?;
+        save_with_warnings(request.query(query), into).await
     }
 
     pub async fn figure(

@@ -28,9 +28,11 @@ pub use access::{Access, READ_ONLY_PREFIX, Tokens, read_only_token};
 pub use api::{Route, routes};
 pub use error::{Error, Result};
 pub use home::{Home, HomeLock};
-pub use operations::{App, Download, Made};
+pub use operations::{
+    App, Download, DraftFormat, Drafted, FormerWorker, Made, StageBoard, StageChoice, SweepSource,
+};
 pub use server::{Coordinator, Options};
 pub use slurm::Slurm;
 pub use store::browse::{Failures, JobRow, Listing, Order};
 pub use store::curves::{CurveGroup, SeriesName};
-pub use store::members::Member;
+pub use store::members::{Holder, Member};

@@ -1,4 +1,5 @@
-//! What a search decides: the next trial, which trials to stop, and when seeds are enough.
+//! What a search decides: the next trial, which trials to stop, and when seeds are enough. Also which
+//! parameters mattered.
 //!
 //! Everything here is a pure function of its arguments, and lower scores are better.
 
@@ -9,6 +10,7 @@ mod cube;
 mod evidence;
 mod gaussian_process;
 mod halving;
+mod importance;
 mod propose;
 mod ranking;
 mod space;
@@ -17,6 +19,7 @@ mod trial;
 
 pub use evidence::evidence;
 pub use halving::Halving;
+pub use importance::{Binned, Importance, importance};
 pub use propose::{Sampler, propose};
 pub use space::{Condition, Domain, Parameter, Point, Space};
 pub use trial::{Outcome, Trial};

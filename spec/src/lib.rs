@@ -12,6 +12,7 @@ pub mod filter;
 mod filter_index;
 pub mod ids;
 pub mod job;
+pub mod job_filter;
 mod job_paths;
 pub mod limits;
 pub mod metrics;

@@ -108,3 +108,11 @@ pub const KEPT_FILES: usize = 1_000;
 pub const LINKED_FOLDER_ENTRIES: usize = 2_000;
 /// In the folders that are a job's own only because of their names. Years of earlier runs may lie there.
 pub const LIKELY_OUTPUT_ENTRIES: usize = 2_000;
+pub const FILTER_BYTES: usize = 64 << 10;
+/// Jobs' last values, in the stage that a leaderboard shows.
+pub const LEADERBOARD_VALUES: usize = 5_000_000;
+/// Of a table in a PDF.
+pub const PDF_TABLE_ROWS: usize = 500;
+/// On the dashboard's page of curves, over all its metrics.
+pub const PAGE_CURVES: usize = 2_000;
+pub const PAGE_CURVE_POINTS: usize = 50_000_000;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use sweepr_client::Client;
-use sweepr_report::render::printable;
+use sweepr_report::render::{Screen, printable};
 use sweepr_runner::{Connection, Purpose};
 use sweepr_spec::text::count;
 use sweepr_spec::wire::{JobQuery, LogQuery};
@@ -30,7 +30,7 @@ async fn print_logs(connection: &Connection, arguments: &Logs) -> Result<()> {
     };
     let jobs = match client.jobs(target, &query).await {
         Err(error) if error.is_not_found() && target.chars().all(|c| c.is_ascii_hexdigit()) => {
-            return print_log(client, target, arguments.attempt, follow).await;
+            return print_log(client, target, arguments, follow).await;
         }
         jobs => jobs?,
     };
@@ -54,7 +54,7 @@ async fn print_logs(connection: &Connection, arguments: &Logs) -> Result<()> {
                 job.state
             ))?;
         }
-        print_log(client, &job.job.to_string(), arguments.attempt, follow).await?;
+        print_log(client, &job.job.to_string(), arguments, follow).await?;
     }
     if unstarted > 0 {
         say(format!("no log yet for {}", count(unstarted, "job")));
@@ -62,17 +62,27 @@ async fn print_logs(connection: &Connection, arguments: &Logs) -> Result<()> {
     Ok(())
 }
 
-async fn print_log(client: &Client, job: &str, attempt: Option<u32>, follow: bool) -> Result<()> {
-    let mut query = LogQuery { attempt, after: 0 };
+async fn print_log(client: &Client, job: &str, arguments: &Logs, follow: bool) -> Result<()> {
+    let mut query = LogQuery {
+        attempt: arguments.attempt,
+        after: 0,
+    };
+    // A line that is followed cannot wait until no bar will write over it.
+    let is_raw = arguments.raw || follow;
+    let mut screen = Screen::default();
     let mut is_line_open = false;
     loop {
         let page = client.log(job, &query).await?;
-        print(&page.text)?;
-        if !page.text.is_empty() {
+        if !is_raw {
+            screen.write(&page.text);
+            print(&screen.take_settled())?;
+        } else if !page.text.is_empty() {
+            print(&page.text)?;
             is_line_open = !page.text.ends_with('\n');
         }
         if page.complete || page.text.is_empty() && !follow {
-            return print(if is_line_open { "\n" } else { "" });
+            print(if is_line_open { "\n" } else { "" })?;
+            return print(&screen.finish());
         }
         if page.text.is_empty() {
             tokio::time::sleep(Duration::from_millis(300)).await;

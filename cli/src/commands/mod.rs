@@ -7,6 +7,7 @@ mod exec;
 mod frame;
 mod history;
 mod init;
+mod leaderboard;
 mod logs;
 mod plan;
 mod reports;
@@ -61,6 +62,7 @@ pub async fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
         }
         Command::Status(arguments) => status::status(cli, &arguments).await,
         Command::Logs(arguments) => logs::logs(cli, &arguments).await,
+        Command::Leaderboard(arguments) => leaderboard::leaderboard(cli, arguments).await,
         Command::Table(arguments) => reports::table(cli, &arguments).await,
         Command::Sql { query, output } => reports::sql(cli, query, output.format()).await,
         Command::Artifacts {

@@ -46,6 +46,9 @@ pub async fn status(cli: &Cli, arguments: &Status) -> Result<()> {
     if let Some(reason) = &status.blocked {
         say(format!("waiting: {reason}"));
     }
+    if let Some(reason) = &status.stuck {
+        say(format!("some jobs cannot start: {reason}"));
+    }
     Ok(())
 }
 

@@ -4,7 +4,8 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::Method;
 use sweepr_spec::wire::{
-    Declarations, ExportQuery, FigureQuery, PaperQuery, Rows, SqlRequest, TableQuery,
+    Declarations, ExportQuery, FigureQuery, LeaderboardQuery, PaperQuery, Rows, SqlRequest,
+    TableQuery,
 };
 
 use super::extract::{Body, Path, Query, Shared};
@@ -44,6 +45,13 @@ pub fn routes() -> Vec<Route> {
             Read,
             "Another file's figure, from the sweep's results",
             figure,
+        ),
+        Route::new(
+            Method::GET,
+            "/sweeps/{sweep}/leaderboard",
+            Read,
+            "A sweep's settings with their means, filtered and sorted",
+            leaderboard,
         ),
         Route::new(
             Method::POST,
@@ -86,6 +94,14 @@ async fn figure(
     Body(other): Body<Declarations>,
 ) -> Result<Download> {
     app.figure_file(&sweep, &figure, query, other).await
+}
+
+async fn leaderboard(
+    State(app): Shared,
+    Path(sweep): Path<String>,
+    Query(query): Query<LeaderboardQuery>,
+) -> Result<Download> {
+    app.leaderboard(&sweep, query).await
 }
 
 async fn paper(

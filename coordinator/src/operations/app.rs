@@ -1,6 +1,8 @@
 //! The state that all requests share.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use sqlx::{Sqlite, SqlitePool, Transaction};
 use sweepr_spec::task::{Datasets, Tasks};
@@ -20,6 +22,9 @@ const QUERIES_AT_ONCE: usize = 4;
 /// Each may take gigabytes at its limits.
 const REPORTS_AT_ONCE: usize = 2;
 const CURVE_PAGES_AT_ONCE: usize = 2;
+const BOARDS_AT_ONCE: usize = 2;
+/// An open page asks twice within this time, and then fetches the final state.
+const LAST_LOOK: Duration = Duration::from_secs(2);
 
 /// What every request has at hand.
 pub struct App {
@@ -41,6 +46,11 @@ pub struct App {
     pub(super) reporting: Arc<Semaphore>,
     /// The same for the dashboard's curves, which should not wait behind a large table.
     pub(super) reading_curves: Arc<Semaphore>,
+    pub(super) reading_boards: Semaphore,
+    /// When an open page last asked whether the coordinator goes on.
+    last_watched: watch::Sender<Option<Instant>>,
+    /// Open pages are being given a last look.
+    is_ending: AtomicBool,
     pub(crate) stopping: CancellationToken,
     pub(crate) cluster: watch::Sender<ClusterView>,
     pub uses_tls: bool,
@@ -65,6 +75,9 @@ impl App {
             querying: Semaphore::new(QUERIES_AT_ONCE),
             reporting: Arc::new(Semaphore::new(REPORTS_AT_ONCE)),
             reading_curves: Arc::new(Semaphore::new(CURVE_PAGES_AT_ONCE)),
+            reading_boards: Semaphore::new(BOARDS_AT_ONCE),
+            last_watched: watch::Sender::new(None),
+            is_ending: AtomicBool::new(false),
             stopping: CancellationToken::new(),
             uses_tls,
             home,
@@ -76,6 +89,24 @@ impl App {
 
     pub fn tokens(&self) -> &Tokens {
         &self.tokens
+    }
+
+    pub fn note_open_page(&self) {
+        self.last_watched.send_replace(Some(Instant::now()));
+    }
+
+    /// Whether the coordinator is about to stop.
+    pub fn is_ending(&self) -> bool {
+        self.is_ending.load(Ordering::Relaxed)
+    }
+
+    /// Returns at once if no page is open.
+    pub(crate) async fn let_pages_catch_up(&self) {
+        let last_watched = *self.last_watched.borrow();
+        if last_watched.is_some_and(|time| time.elapsed() < 2 * LAST_LOOK) {
+            self.is_ending.store(true, Ordering::Relaxed);
+            tokio::time::sleep(LAST_LOOK).await;
+        }
     }
 
     /// One consistent view of the database.

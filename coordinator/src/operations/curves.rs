@@ -1,14 +1,21 @@
 //! Training curves for the dashboard, thinned to what a picture can show.
 
-use sweepr_report::curves::CurveKey;
-use sweepr_report::figure::{Curve, SeedCurves};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use sweepr_report::board::SeriesKey;
+use sweepr_report::curves::{CurveKey, Curves};
+use sweepr_report::figure::{Curve, SeedCurve, SeedCurves, Trace, TraceOptions};
 use sweepr_spec::ids::{JobId, RevisionId};
+use sweepr_spec::limits;
 
 use super::app::App;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::browse::Listing;
 use crate::store::curve_reader::CurveReader;
 use crate::store::curves::{self, CurveGroup, SeriesName};
+
+const SECONDS_BETWEEN_REPORTS: f64 = 0.5;
 
 impl App {
     pub async fn curve_names(&self, revision: RevisionId) -> Result<Vec<SeriesName>> {
@@ -59,6 +66,29 @@ impl App {
         self.with_curves(read).await
     }
 
+    /// One for each group of curves, which are a line's seeds.
+    pub async fn traces(
+        &self,
+        mut lines: Vec<Vec<(JobId, SeriesKey)>>,
+        options: TraceOptions,
+    ) -> Result<Vec<Trace>> {
+        let points = Arc::new(AtomicUsize::new(0));
+        let read = |lines: Vec<Vec<(JobId, SeriesKey)>>| {
+            let points = points.clone();
+            self.with_curves(move |reader| {
+                let traces = lines
+                    .iter()
+                    .map(|seeds| trace(reader, seeds, options, &points));
+                traces.collect::<Result<Vec<Trace>>>()
+            })
+        };
+        // Reading takes most of the time, so two threads share it.
+        let second_half = lines.split_off(lines.len() / 2);
+        let (mut traces, more) = tokio::try_join!(read(lines), read(second_half))?;
+        traces.extend(more);
+        Ok(traces)
+    }
+
     /// Runs `read` on a thread that may block.
     async fn with_curves<T: Send + 'static>(
         &self,
@@ -81,4 +111,44 @@ fn key(job: JobId, name: &SeriesName) -> CurveKey<'_> {
         metric: &name.metric,
         labels: &name.labels,
     }
+}
+
+/// `points` counts those that have been read for the whole page.
+fn trace(
+    reader: &mut CurveReader,
+    seeds: &[(JobId, SeriesKey)],
+    options: TraceOptions,
+    points: &AtomicUsize,
+) -> Result<Trace> {
+    let mut curves = Vec::new();
+    for (job, series) in seeds {
+        let key = CurveKey {
+            job: *job,
+            metric: &series.metric,
+            labels: &series.labels,
+        };
+        let mut seed = SeedCurve {
+            points: reader.points(key)?,
+            times: Curve::new(),
+        };
+        if points.fetch_add(seed.points.len(), Ordering::Relaxed) > limits::PAGE_CURVE_POINTS {
+            let limit = limits::PAGE_CURVE_POINTS;
+            return Err(Error::Invalid(format!(
+                "these curves have over {limit} points; show fewer settings or metrics"
+            )));
+        }
+        if options.is_over_time {
+            seed.times = reader.times(key)?;
+            // The first report may hold several points, and only its last has a time.
+            if let (Some(&(first, _)), Some(&(step, seconds))) =
+                (seed.points.first(), seed.times.first())
+                && first < step
+            {
+                seed.times
+                    .insert(0, (first, (seconds - SECONDS_BETWEEN_REPORTS).max(0.0)));
+            }
+        }
+        curves.push(seed);
+    }
+    Ok(Trace::new(curves, options))
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sweepr_spec::text::{count, shorten};
 use sweepr_spec::wire::WARNINGS_HEADER;
 use tokio_util::io::ReaderStream;
@@ -26,20 +27,32 @@ pub struct Download {
 
 impl Download {
     pub fn new(kind: &'static str, name: &str, body: impl Into<Body>) -> Self {
-        let safe = |c: char| {
-            if c.is_ascii_alphanumeric() || ".-_".contains(c) {
-                c
-            } else {
-                '_'
-            }
-        };
         Self {
             kind,
-            name: name.chars().map(safe).collect(),
+            name: name.to_owned(),
             size: None,
             warnings: None,
             body: body.into(),
         }
+    }
+
+    /// So that a page can show it in an `<img>`, where no script runs.
+    pub fn with_kind(self, kind: &'static str) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// The name in ASCII for old clients, and where that loses something, also as it is.
+    fn disposition(&self) -> String {
+        let is_unsafe = |c: char| !c.is_ascii_alphanumeric() && !".-_".contains(c);
+        let plain = self.name.replace(is_unsafe, "_");
+        let mut text = format!("attachment; filename=\"{plain}\"");
+        if plain != self.name {
+            text += &format!(
+                "; filename*=UTF-8''{}",
+                utf8_percent_encode(&self.name, NON_ALPHANUMERIC)
+            );
+        }
+        text
     }
 
     /// Only the first few, since proxies refuse long headers.
@@ -87,10 +100,7 @@ impl IntoResponse for Download {
     fn into_response(self) -> Response {
         let headers = [
             (header::CONTENT_TYPE, self.kind.to_owned()),
-            (
-                header::CONTENT_DISPOSITION,
-                format!("attachment; filename=\"{}\"", self.name),
-            ),
+            (header::CONTENT_DISPOSITION, self.disposition()),
             (header::X_CONTENT_TYPE_OPTIONS, "nosniff".to_owned()),
             (
                 header::CONTENT_SECURITY_POLICY,

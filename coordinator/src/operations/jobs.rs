@@ -1,17 +1,17 @@
-//! Looking at jobs: many at a time, one in full, and the workers that hold them.
+//! Looking at jobs: many at a time, or one in full.
 
+use sweepr_report::render::Screen;
 use sweepr_spec::files::{FileEntry, Files, Snapshot};
 use sweepr_spec::ids::{Digest, JobId, RevisionId};
 use sweepr_spec::job::JobState;
 use sweepr_spec::project::Project;
-use sweepr_spec::wire::{ClusterView, HeldJob, JobDetail, JobView, LogPage, LogQuery, WorkerView};
+use sweepr_spec::wire::{JobDetail, JobView, LogPage, LogQuery};
 
 use super::app::App;
 use super::download::Download;
 use crate::error::{Error, Result};
-use crate::scheduler::{Scheduler, Time};
 use crate::store::browse::{self, Failures, JobRow, Listing};
-use crate::store::members::{self, Member};
+use crate::store::members::{self, Holder, Member};
 use crate::store::{attempts, jobs, logs, notes, results, usage};
 
 impl App {
@@ -68,19 +68,8 @@ impl App {
         Ok(reasons.unwrap_or_else(|| vec![None; count]))
     }
 
-    pub async fn workers(&self) -> Result<Vec<WorkerView>> {
-        let mut views = self.inspect(worker_views).await?.unwrap_or_default();
-        let db = &mut *self.read().await?;
-        for view in &mut views {
-            for held in &mut view.jobs {
-                held.place = members::of_job(db, held.job).await?.into_iter().next();
-            }
-        }
-        Ok(views)
-    }
-
-    pub fn cluster(&self) -> ClusterView {
-        self.cluster.borrow().clone()
+    pub async fn holders(&self, job: JobId) -> Result<Vec<Holder>> {
+        members::holders(&mut *self.read().await?, job).await
     }
 
     pub async fn members(&self, revision: RevisionId) -> Result<Vec<Member>> {
@@ -108,6 +97,39 @@ impl App {
         browse::failures(&mut *self.read().await?, revision).await
     }
 
+    /// The revision's jobs that failed for the same cause as this one.
+    pub async fn failed_like(&self, revision: RevisionId, prefix: &str) -> Result<Vec<JobId>> {
+        let db = &mut *self.read().await?;
+        let job = jobs::find(db, prefix).await?;
+        let causes = browse::failures(db, revision).await?;
+        let cause = causes.into_iter().find(|cause| cause.all.contains(&job));
+        Ok(cause.map(|cause| cause.all).unwrap_or_default())
+    }
+
+    /// The end of an attempt's log as a terminal would show it, and whether there is more before it.
+    pub async fn log_on_screen(
+        &self,
+        job: JobId,
+        attempt: u32,
+        bytes: usize,
+    ) -> Result<(String, bool)> {
+        let raw = self.log_text(job, attempt).await?;
+        let show = move || {
+            let mut screen = Screen::default();
+            screen.write(&raw);
+            let mut text = screen.finish();
+            if text.len() <= bytes {
+                return (text, false);
+            }
+            let start = text.ceil_char_boundary(text.len() - bytes);
+            let line_start = text[start..text.len() - 1]
+                .find('\n')
+                .map_or(start, |end| start + end + 1);
+            (text.split_off(line_start), true)
+        };
+        Ok(tokio::task::spawn_blocking(show).await?)
+    }
+
     pub(crate) async fn log_page(&self, prefix: &str, query: &LogQuery) -> Result<LogPage> {
         let db = &mut *self.read().await?;
         let job = jobs::find(db, prefix).await?;
@@ -121,6 +143,12 @@ impl App {
     }
 
     pub async fn whole_log(&self, job: JobId, attempt: u32) -> Result<Download> {
+        let text = self.log_text(job, attempt).await?;
+        let name = format!("{job}-{attempt}.log");
+        Ok(Download::new("text/plain; charset=utf-8", &name, text))
+    }
+
+    async fn log_text(&self, job: JobId, attempt: u32) -> Result<String> {
         let db = &mut *self.read().await?;
         let mut text = String::new();
         let mut query = LogQuery {
@@ -135,8 +163,7 @@ impl App {
             text += &page.text;
             query.after = page.cursor;
         }
-        let name = format!("{job}-{attempt}.log");
-        Ok(Download::new("text/plain; charset=utf-8", &name, text))
+        Ok(text)
     }
 
     pub(crate) async fn artifacts(&self, prefix: &str) -> Result<Files> {
@@ -157,33 +184,14 @@ impl App {
     pub async fn file(&self, entry: FileEntry, name: &str) -> Result<Download> {
         Download::of_file(&self.blobs.path(entry.digest), name).await
     }
-}
 
-/// The workers that take or hold jobs. The scheduler does not know the jobs' sweeps and labels, so those are left out.
-fn worker_views(scheduler: &Scheduler, now: Time) -> Vec<WorkerView> {
-    let mut views = Vec::new();
-    for worker in scheduler.workers() {
-        let mut jobs = Vec::new();
-        for lease in scheduler.leases() {
-            if lease.worker == worker.info.id {
-                jobs.push(HeldJob {
-                    job: lease.job,
-                    place: None,
-                    share: lease.share.clone(),
-                    progress: lease.progress.map(|progress| progress.latest.1),
-                });
-            }
+    /// `None` for a file that is larger than `most_bytes`, is not UTF-8, or is no longer stored.
+    pub async fn text_of(&self, entry: FileEntry, most_bytes: u64) -> Option<String> {
+        if entry.size > most_bytes {
+            return None;
         }
-        if worker.takes_jobs || !jobs.is_empty() {
-            views.push(WorkerView {
-                trouble: worker.trouble(None),
-                info: worker.info.clone(),
-                silent_seconds: now.saturating_sub(worker.seen).as_secs_f64(),
-                takes_jobs: worker.takes_jobs,
-                jobs,
-                gpu_loads: worker.gpu_loads.clone(),
-            });
-        }
+        tokio::fs::read_to_string(self.blobs.path(entry.digest))
+            .await
+            .ok()
     }
-    views
 }

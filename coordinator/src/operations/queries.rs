@@ -21,6 +21,11 @@ impl App {
         user_sql::run(&self.home, query, time_limit, first).await
     }
 
+    /// A view's columns. It does not wait for the queries that are running.
+    pub async fn columns_of(&self, view: &str) -> Result<Vec<String>> {
+        user_sql::columns_of(&mut *self.read().await?, view).await
+    }
+
     pub async fn export(&self, sweep: &str, query: ExportQuery) -> Result<Download> {
         self.refresh_statistics().await;
         let revision = revisions::find(&mut *self.read().await?, sweep, None).await?;

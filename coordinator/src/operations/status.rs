@@ -52,13 +52,19 @@ impl App {
         let totals = count_jobs(db, id, outline.stages, slices).await?;
         let running = running_jobs(db, id, slices, live.as_ref()).await?;
         let mut estimate = None;
-        if let Some(live) = &live {
+        let stuck = live.as_ref().and_then(|live| live.obstacle.clone());
+        // A sweep with jobs that cannot start has no end to estimate.
+        if let Some(live) = &live
+            && stuck.is_none()
+        {
             estimate = estimate_time(db, id, &totals.stages, &running, live).await?;
         }
+        let blocked = why_blocked(&totals.counts, &running, live.as_ref());
         Ok(SweepStatus {
+            stuck: stuck.filter(|_| blocked.is_none()),
             seconds_left: estimate.map(|estimate| estimate.seconds_left),
             untimed: estimate.map_or(0, |estimate| estimate.untimed_jobs),
-            blocked: why_blocked(&totals.counts, &running, live.as_ref()),
+            blocked,
             workers: live.map_or(0, |live| live.workers),
             pending_allocations: self.pending_allocations(),
             is_growing: revision.is_growing(),
@@ -89,6 +95,7 @@ impl App {
 struct Live {
     progress: HashMap<JobId, JobProgress>,
     blockage: Option<String>,
+    obstacle: Option<String>,
     workers: usize,
 }
 
@@ -96,6 +103,7 @@ struct JobProgress {
     fraction: f64,
     /// At its speed so far.
     seconds_left: Option<f64>,
+    seconds_in_all: Option<f64>,
 }
 
 impl Live {
@@ -106,6 +114,7 @@ impl Live {
                 let of_job = JobProgress {
                     fraction: reported.latest.1,
                     seconds_left: reported.seconds_left(now),
+                    seconds_in_all: reported.seconds_in_all(),
                 };
                 progress.insert(lease.job, of_job);
             }
@@ -113,6 +122,7 @@ impl Live {
         Self {
             progress,
             blockage: scheduler.blockage(revision),
+            obstacle: scheduler.first_obstacle(revision),
             workers: scheduler.workers_for(revision).count(),
         }
     }
@@ -272,9 +282,11 @@ fn projected_seconds(stage: &str, running: &[RunningJob], live: &Live) -> Option
     let mut totals = Vec::new();
     for job in running {
         if job.stage == stage
-            && let Some(left) = live.seconds_left(job.job)
+            && let Some(progress) = live.progress.get(&job.job)
+            && let (Some(left), Some(in_all)) = (progress.seconds_left, progress.seconds_in_all)
         {
-            totals.push(job.seconds + left);
+            // The first counts the time to start up, and the second the part that a checkpoint has spared it.
+            totals.push(f64::max(job.seconds + left, in_all));
         }
     }
     Summary::of(totals).mean

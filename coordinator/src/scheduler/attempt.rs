@@ -6,6 +6,9 @@ use sweepr_spec::wire::Outcome;
 
 use super::time::Time;
 
+/// How long a worker may take to send what piled up while the coordinator was away.
+const BACKLOG: Time = Time::from_secs(2);
+
 #[derive(Debug, Clone)]
 pub struct Lease {
     pub id: LeaseId,
@@ -19,6 +22,8 @@ pub struct Lease {
     /// Of the last report applied.
     pub sequence: u64,
     pub progress: Option<Progress>,
+    /// It is from before the coordinator started, so the first reports may have waited for a long time.
+    pub is_restored: bool,
     pub started: Time,
     pub expires: Time,
 }
@@ -27,6 +32,8 @@ pub struct Lease {
 /// A resumed attempt does not start from 0.
 #[derive(Debug, Clone, Copy)]
 pub struct Progress {
+    /// Until then, the measuring starts anew with each report.
+    settles: Time,
     pub first: (Time, f64),
     pub latest: (Time, f64),
 }
@@ -45,27 +52,40 @@ pub enum Ending {
 impl Lease {
     pub(super) fn note_progress(&mut self, fraction: f64, now: Time) {
         let latest = (now, fraction);
-        let first = match self.progress {
-            Some(progress) => progress.first,
-            None => latest,
+        let backlog = if self.is_restored {
+            BACKLOG
+        } else {
+            Time::ZERO
         };
-        self.progress = Some(Progress { first, latest });
+        let settles = self
+            .progress
+            .map_or(now + backlog, |progress| progress.settles);
+        let first = match self.progress {
+            Some(progress) if now >= settles && progress.latest.0 >= settles => progress.first,
+            _ => latest,
+        };
+        self.progress = Some(Progress {
+            settles,
+            first,
+            latest,
+        });
     }
 }
 
 impl Progress {
-    /// At the speed so far. `None` until the attempt has advanced.
-    pub fn seconds_left(&self, now: Time) -> Option<f64> {
+    /// How long the whole job takes at the speed so far. `None` until the attempt has advanced.
+    pub fn seconds_in_all(&self) -> Option<f64> {
         let (first_time, first_fraction) = self.first;
         let (latest_time, latest_fraction) = self.latest;
         let elapsed = (latest_time - first_time).as_secs_f64();
-        if latest_fraction > first_fraction {
-            let left_then = elapsed / (latest_fraction - first_fraction) * (1.0 - latest_fraction);
-            let since_then = now.saturating_sub(latest_time).as_secs_f64();
-            Some((left_then - since_then).max(0.0))
-        } else {
-            None
-        }
+        (latest_fraction > first_fraction).then(|| elapsed / (latest_fraction - first_fraction))
+    }
+
+    pub fn seconds_left(&self, now: Time) -> Option<f64> {
+        let (latest_time, latest_fraction) = self.latest;
+        let left_then = self.seconds_in_all()? * (1.0 - latest_fraction);
+        let since_then = now.saturating_sub(latest_time).as_secs_f64();
+        Some((left_then - since_then).max(0.0))
     }
 }
 

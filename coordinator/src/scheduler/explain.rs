@@ -70,6 +70,12 @@ impl Scheduler {
         first
     }
 
+    /// Why some of them cannot.
+    pub fn first_obstacle(&self, revision: RevisionId) -> Option<String> {
+        let mut shapes = self.queues.shapes(revision);
+        shapes.find_map(|shape| self.obstacle(revision, shape))
+    }
+
     /// Why jobs of this shape cannot start. `None` if some worker or pool fits them and is not in trouble.
     fn obstacle(&self, revision: RevisionId, shape: &Shape) -> Option<String> {
         let mut last_trouble = None;

@@ -34,7 +34,7 @@ impl Scheduler {
         if let Some(former) = info.replaces
             && former != info.id
         {
-            self.workers.shift_remove(&former);
+            self.forget_worker(former);
             self.end_attempts_where(Ending::Lost, |lease| lease.worker == former);
         }
         // It never got the answer that granted any others.
@@ -95,6 +95,7 @@ impl Scheduler {
                 share: turn.share,
                 sequence: 0,
                 progress: None,
+                is_restored: false,
                 started: now,
                 expires: now + self.term,
             };
@@ -151,8 +152,12 @@ impl Scheduler {
     pub fn on_tick(&mut self, now: Time) {
         self.end_attempts_where(Ending::Lost, |lease| lease.expires <= now);
         self.end_expired_suspensions(now);
-        self.workers
-            .retain(|_, worker| worker.seen + self.term > now);
+        let silent = self
+            .workers()
+            .filter(|worker| worker.seen + self.term <= now);
+        for id in silent.map(|worker| worker.info.id).collect::<Vec<_>>() {
+            self.forget_worker(id);
+        }
     }
 
     fn end_attempts_where(&mut self, ending: Ending, has_ended: impl Fn(&Lease) -> bool) {

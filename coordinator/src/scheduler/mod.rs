@@ -28,7 +28,7 @@ mod simulation;
 #[cfg(test)]
 pub mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -44,6 +44,7 @@ use queues::Queues;
 use survey::LauncherState;
 pub use survey::{AllocationEvent, Offer, Survey};
 pub use time::Time;
+use worker::Departure;
 pub use worker::Worker;
 
 pub struct Scheduler {
@@ -53,6 +54,8 @@ pub struct Scheduler {
     queues: Queues,
     leases: IndexMap<LeaseId, Lease>,
     workers: IndexMap<WorkerId, Worker>,
+    /// The latest last.
+    departures: VecDeque<Departure>,
     effects: Effects,
     holders: Holders,
     /// Counts lease requests, to tell who has asked since what.
@@ -68,6 +71,7 @@ impl Scheduler {
             queues: Queues::default(),
             leases: IndexMap::new(),
             workers: IndexMap::new(),
+            departures: VecDeque::new(),
             effects: Effects::default(),
             holders: Holders::default(),
             requests: 0,
@@ -86,6 +90,7 @@ impl Scheduler {
         scheduler.want(candidates);
         for mut lease in leases {
             lease.expires = now + term;
+            lease.is_restored = true;
             scheduler.open_lease(lease);
         }
         scheduler
@@ -105,6 +110,26 @@ impl Scheduler {
 
     pub fn workers(&self) -> impl Iterator<Item = &Worker> {
         self.workers.values()
+    }
+
+    pub fn departures(&self) -> impl Iterator<Item = &Departure> {
+        self.departures.iter()
+    }
+
+    fn forget_worker(&mut self, id: WorkerId) {
+        const MOST_REMEMBERED: usize = 100;
+        let Some(worker) = self.workers.shift_remove(&id) else {
+            return;
+        };
+        if self.departures.len() == MOST_REMEMBERED {
+            self.departures.pop_front();
+        }
+        self.departures.push_back(Departure {
+            id,
+            host: worker.info.host,
+            seen: worker.seen,
+            took_jobs: worker.takes_jobs,
+        });
     }
 
     /// "cpu", or the GPUs' models where the worker knows them.

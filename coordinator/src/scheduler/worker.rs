@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use sweepr_spec::ids::{JobId, RevisionId};
+use sweepr_spec::ids::{JobId, RevisionId, WorkerId};
 use sweepr_spec::resources::Capacity;
 use sweepr_spec::wire::{GpuLoad, WorkerInfo};
 
@@ -26,6 +26,16 @@ pub struct Worker {
     /// The count of lease requests at its last one.
     pub(super) asked_at: u64,
     pub(super) streaks: HashMap<RevisionId, FailureStreak>,
+}
+
+/// A worker that is no longer heard from.
+#[derive(Debug, Clone)]
+pub struct Departure {
+    pub id: WorkerId,
+    pub host: String,
+    pub seen: Time,
+    /// It had not said that it was stopping.
+    pub took_jobs: bool,
 }
 
 /// One worker's failures in a row with one revision's jobs.

@@ -163,6 +163,7 @@ impl Coordinator {
                 launcher.release().await;
             }
         }
+        self.app.let_pages_catch_up().await;
         self.app.stopping.cancel();
         if timeout(STOP_TIMEOUT, &mut self.server).await.is_err() {
             self.server.abort();

@@ -84,6 +84,7 @@ pub async fn open(db: &mut Db) -> Result<Vec<Lease>> {
             share: from_json(&share)?,
             sequence: sequence.cast_unsigned(),
             progress: None,
+            is_restored: false,
             started: Time::ZERO,
             expires: Time::ZERO,
         });
@@ -172,4 +173,24 @@ pub async fn of_job(db: &mut Db, job: JobId) -> Result<Vec<AttemptView>> {
         });
     }
     Ok(views)
+}
+
+#[derive(sqlx::FromRow)]
+pub struct WorkerRecord {
+    pub worker: String,
+    pub host: String,
+    pub seconds_since: f64,
+    pub attempts: u32,
+    pub lost: u32,
+}
+
+/// Of the latest attempts, for the workers that have none open.
+pub async fn by_worker(db: &mut Db) -> Result<Vec<WorkerRecord>> {
+    let query = sqlx::query_as(
+        "SELECT worker, host, (julianday('now') - julianday(max(ended_at))) * 86400 AS seconds_since,
+             count(*) AS attempts, sum(ending = 'lost') AS lost
+         FROM (SELECT * FROM attempt ORDER BY id DESC LIMIT 20000) WHERE length(worker) >= 32
+         GROUP BY worker HAVING count(ending) = count(*)",
+    );
+    Ok(query.fetch_all(db).await?)
 }

@@ -1,7 +1,7 @@
 //! Filtering, sorting and paging a revision's jobs, without reading them all.
 
 use futures_util::TryStreamExt;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use sqlx::{QueryBuilder, Sqlite};
 use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::job::{JobState, cause_of};
@@ -57,6 +57,9 @@ pub struct Failures {
     pub jobs: usize,
     /// A few of them, each with its stage and label.
     pub examples: Vec<(JobId, String)>,
+    pub all: Vec<JobId>,
+    /// The first lines of their errors, which may differ in their numbers.
+    pub messages: IndexSet<String>,
 }
 
 /// Adds the `WHERE` clause over `membership`.
@@ -180,11 +183,14 @@ pub async fn failures(db: &mut Db, revision: RevisionId) -> Result<Vec<Failures>
     let mut causes: IndexMap<String, Failures> = IndexMap::new();
     while let Some(row) = rows.try_next().await? {
         let (job, name, error): (String, String, String) = row;
+        let message = error.lines().next().unwrap_or_default().to_owned();
         let cause = causes.entry(cause_of(&error)).or_insert(Failures {
             error,
             ..Failures::default()
         });
         cause.jobs += 1;
+        cause.all.push(job.parse()?);
+        cause.messages.insert(message);
         if cause.examples.len() < EXAMPLES_OF_A_CAUSE {
             cause.examples.push((job.parse()?, name));
         }

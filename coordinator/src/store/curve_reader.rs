@@ -45,6 +45,23 @@ impl CurveReader {
         self.runtime.block_on(query(&mut self.db))
     }
 
+    /// The job's running time at some of the curve's steps, summed over the attempts that made it.
+    pub fn times(&mut self, curve: CurveKey<'_>) -> Result<Curve> {
+        self.block_on(async |db| {
+            let query = sqlx::query_as(
+                "SELECT CAST(step AS REAL), attempt, seconds FROM step_time WHERE series = ? ORDER BY step",
+            );
+            let query = query.bind(series_id(db, curve).await?);
+            let rows: Vec<(f64, u32, f64)> = query.fetch_all(db).await?;
+            let mut times = Curve::new();
+            for of_attempt in rows.chunk_by(|a, b| a.1 == b.1) {
+                let earlier = times.last().map_or(0.0, |(_, seconds)| *seconds);
+                times.extend(of_attempt.iter().map(|(step, _, seconds)| (*step, earlier + seconds)));
+            }
+            Ok(times)
+        })
+    }
+
     fn read<T>(&mut self, query: impl AsyncFnOnce(&mut Db) -> Result<T>) -> Read<T> {
         let read = self.block_on(query);
         read.map_err(|error| SpecError::at(NO_LINE, format!("cannot read a curve: {error}")))

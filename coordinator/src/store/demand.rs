@@ -35,6 +35,19 @@ pub async fn pending(db: &mut Db, sweep: &str) -> Result<Vec<(RevisionId, JobId)
     parse_memberships(query.bind(sweep).fetch_all(db).await?)
 }
 
+/// The same jobs, each with whether it goes on under a new revision that only holds it.
+pub async fn pending_jobs(db: &mut Db, sweep: &str) -> Result<Vec<(JobId, bool)>> {
+    let query = sqlx::query_as(
+        "SELECT job, only_options <> '[]' OR state = 'running'
+         FROM revision CROSS JOIN membership ON membership.revision = revision.id
+         WHERE sweep = ? AND demand = 'wanted' AND state IN ('waiting', 'queued', 'running')",
+    );
+    let rows: Vec<(String, bool)> = query.bind(sweep).fetch_all(db).await?;
+    rows.into_iter()
+        .map(|(job, flag)| Ok((job.parse()?, flag)))
+        .collect()
+}
+
 /// The sweep's revisions before `new` that still want a job without a result.
 pub async fn unfinished_before(
     db: &mut Db,

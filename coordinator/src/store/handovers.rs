@@ -93,6 +93,8 @@ pub async fn copy_work(db: &mut Db, handover: &Handover) -> Result<Copied> {
          SELECT ?2, metric, labels, value, attempt + ?3 FROM series WHERE job = ?1 ORDER BY id",
         "INSERT INTO point SELECT new.id, step, point.value FROM series AS old
          JOIN series AS new USING (metric, labels) JOIN point ON point.series = old.id WHERE old.job = ?1 AND new.job = ?2",
+        "INSERT INTO step_time SELECT new.id, step, step_time.attempt + ?3, seconds FROM series AS old
+         JOIN series AS new USING (metric, labels) JOIN step_time ON step_time.series = old.id WHERE old.job = ?1 AND new.job = ?2",
         "INSERT OR IGNORE INTO note SELECT ?2, text FROM note WHERE job = ?1",
         "INSERT OR IGNORE INTO shared_write SELECT ?2, path, modified, job_started, job_ended FROM shared_write WHERE job = ?1",
         "UPDATE job SET attempts = ?4, (usage, checkpoint, state) = (

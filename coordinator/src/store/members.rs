@@ -129,6 +129,40 @@ pub async fn of_job(db: &mut Db, job: JobId) -> Result<Vec<JobPlace>> {
     Ok(memberships)
 }
 
+/// A revision that holds a job.
+#[derive(Debug, Clone)]
+pub struct Holder {
+    pub sweep: String,
+    pub revision: i64,
+    pub is_latest: bool,
+    /// Neither cancelled nor left for later.
+    pub is_wanted: bool,
+    /// As that revision sees it.
+    pub state: JobState,
+}
+
+/// The newest first.
+pub async fn holders(db: &mut Db, job: JobId) -> Result<Vec<Holder>> {
+    let query = sqlx::query_as(
+        "SELECT sweep, number, is_latest, demand = 'wanted', state
+         FROM membership CROSS JOIN revision ON revision.id = membership.revision
+         WHERE job = ? ORDER BY revision.id DESC",
+    );
+    let rows: Vec<(String, i64, bool, bool, String)> =
+        query.bind(job.to_string()).fetch_all(db).await?;
+    let mut holders = Vec::new();
+    for (sweep, revision, is_latest, is_wanted, state) in rows {
+        holders.push(Holder {
+            sweep,
+            revision,
+            is_latest,
+            is_wanted,
+            state: state.parse()?,
+        });
+    }
+    Ok(holders)
+}
+
 /// For those of the revision's jobs whose result other code made.
 pub async fn carried_over(db: &mut Db, revision: RevisionId) -> Result<HashMap<JobId, CarryOver>> {
     let query = sqlx::query_as(

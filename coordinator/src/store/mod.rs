@@ -2,6 +2,7 @@
 
 pub mod additions;
 pub mod attempts;
+pub mod board;
 pub mod browse;
 pub mod connection;
 pub mod curve_reader;
@@ -27,6 +28,8 @@ pub mod results;
 pub mod revisions;
 pub mod shared_writes;
 mod sql;
+mod sql_functions;
+mod sql_quotes;
 pub mod usage;
 pub mod user_sql;
 pub mod versions;

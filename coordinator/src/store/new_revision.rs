@@ -10,7 +10,7 @@ use sweepr_spec::wire::{Attachments, GitState, Receipt};
 
 use super::additions::{self, Additions};
 use super::growth::{self, Basis};
-use super::revisions::{self, Outline};
+use super::revisions::{self, Code, Outline};
 use super::sql::{Db, json};
 use super::{datasets, members, usage};
 use crate::error::Result;
@@ -100,8 +100,8 @@ async fn insert_revision(db: &mut Db, new: &NewRevision, number: i64) -> Result<
         .bind(&new.additions.plan.name)
         .execute(&mut *db)
         .await?;
-    let sql = "INSERT INTO revision (sweep, number, is_latest, path, source, attachments, set_options, only_options, outline, git)
-               VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?)";
+    let sql = "INSERT INTO revision (sweep, number, is_latest, path, source, attachments, set_options, only_options, outline, git, code)
+               VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?)";
     let inserted = sqlx::query(sql)
         .bind(&new.additions.plan.name)
         .bind(number)
@@ -112,6 +112,10 @@ async fn insert_revision(db: &mut Db, new: &NewRevision, number: i64) -> Result<
         .bind(json(&new.only_options)?)
         .bind(json(&Outline::of(&new.additions.plan.file))?)
         .bind(new.git.as_ref().map(json).transpose()?)
+        .bind(json(&Code {
+            snapshots: new.additions.snapshots.clone(),
+            projects: new.additions.projects.clone(),
+        })?)
         .execute(db)
         .await?;
     Ok(RevisionId(inserted.last_insert_rowid()))

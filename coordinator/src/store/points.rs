@@ -15,6 +15,7 @@ pub async fn add(db: &mut Db, job: JobId, attempt: u32, points: &[Point]) -> Res
         series.push(point);
     }
     let job = job.to_string();
+    let mut last_steps = Vec::new();
     for ((metric, labels), points) in by_series {
         let labels = json(labels)?;
         let curve: Vec<(f64, f64)> = points
@@ -25,18 +26,16 @@ pub async fn add(db: &mut Db, job: JobId, attempt: u32, points: &[Point]) -> Res
             && let Some((resumed_at, _)) = curve.first()
         {
             // An earlier attempt may have got further than its checkpoint.
-            let query = sqlx::query(
+            for sql in [
                 "DELETE FROM point WHERE step >= ?
                  AND series = (SELECT id FROM series WHERE job = ? AND metric = ? AND labels = ? AND attempt < ?)",
-            );
-            query
-                .bind(resumed_at)
-                .bind(&job)
-                .bind(metric)
-                .bind(&labels)
-                .bind(attempt)
-                .execute(&mut *db)
-                .await?;
+                "DELETE FROM step_time WHERE step >= ?
+                 AND series = (SELECT id FROM series WHERE job = ? AND metric = ? AND labels = ? AND attempt < ?)",
+            ] {
+                let query = sqlx::query(sql).bind(resumed_at).bind(&job);
+                let query = query.bind(metric).bind(&labels).bind(attempt);
+                query.execute(&mut *db).await?;
+            }
         }
         let query = sqlx::query_scalar(
             "INSERT INTO series (job, metric, labels, value, attempt) VALUES (?, ?, ?, ?, ?)
@@ -51,7 +50,22 @@ pub async fn add(db: &mut Db, job: JobId, attempt: u32, points: &[Point]) -> Res
             .fetch_one(&mut *db)
             .await?;
         insert_curve(db, series, &curve).await?;
+        last_steps.extend(curve.last().map(|(step, _)| (series, *step)));
     }
+    note_times(db, &job, &last_steps).await
+}
+
+/// A result that is taken from another home folder has no open attempt, and so gets no times.
+async fn note_times(db: &mut Db, job: &str, last_steps: &[(i64, f64)]) -> Result<()> {
+    if last_steps.is_empty() {
+        return Ok(());
+    }
+    let query = sqlx::query(
+        "INSERT OR REPLACE INTO step_time
+         SELECT value->>0, value->>1, number, (julianday('now') - julianday(started_at)) * 86400
+         FROM attempt CROSS JOIN json_each(?) WHERE job = ? AND ending IS NULL",
+    );
+    query.bind(json(last_steps)?).bind(job).execute(db).await?;
     Ok(())
 }
 

@@ -189,7 +189,7 @@ pub async fn add_measures(
     Ok(())
 }
 
-/// The mean over the stage's last few hundred results.
+/// The mean over the stage's last few hundred results. One that took several attempts may have lost or saved any time.
 pub async fn typical_seconds(
     db: &mut Db,
     revision: RevisionId,
@@ -198,7 +198,8 @@ pub async fn typical_seconds(
     let query = sqlx::query_scalar(
         "SELECT avg(seconds) FROM (
              SELECT seconds FROM membership INDEXED BY membership_by_state
-             WHERE revision = ? AND stage = ? AND state = 'succeeded' ORDER BY demand DESC, membership.id DESC LIMIT 300)",
+             WHERE revision = ? AND stage = ? AND state = 'succeeded' AND attempts = 1
+             ORDER BY demand DESC, membership.id DESC LIMIT 300)",
     );
     Ok(query.bind(revision.0).bind(stage).fetch_one(db).await?)
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::Connection;
 use sweepr_spec::error::unknown;
 use sweepr_spec::file::SweepFile;
-use sweepr_spec::ids::RevisionId;
+use sweepr_spec::ids::{Digest, RevisionId};
 use sweepr_spec::wire::{Attachments, Declarations, GitState, Progress};
 
 use super::growth::Basis;
@@ -24,6 +24,7 @@ pub struct Revision {
     only_options: String,
     outline: Option<String>,
     git: Option<String>,
+    code: Option<String>,
     growth: Option<String>,
     is_growing: Option<bool>,
     progress: Option<String>,
@@ -36,6 +37,13 @@ pub struct Outline {
     pub stages: Vec<String>,
     pub tables: Vec<String>,
     pub figures: Vec<String>,
+}
+
+/// What a revision was submitted with: one of each for each of the plan's file requests.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Code {
+    pub snapshots: Vec<Digest>,
+    pub projects: Vec<Option<Digest>>,
 }
 
 impl Outline {
@@ -81,6 +89,11 @@ impl Revision {
 
     pub fn git(&self) -> Result<Option<GitState>> {
         self.git.as_deref().map(from_json).transpose()
+    }
+
+    /// `None` for a revision from before this was stored.
+    pub fn code(&self) -> Result<Option<Code>> {
+        self.code.as_deref().map(from_json).transpose()
     }
 
     /// `None` if it never grows.

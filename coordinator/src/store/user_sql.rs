@@ -16,9 +16,11 @@ use sweepr_spec::{Value, limits};
 
 use super::connection::reader_options;
 use super::sql::Db;
+use super::{sql_functions, sql_quotes};
 use crate::error::{Error, Result};
 use crate::home::Home;
 
+const NO_SUCH_COLUMN: &str = "no such column: ";
 const VALUE_BYTES: c_int = 16 << 20;
 
 /// With `first`, the query ends after that many rows.
@@ -32,6 +34,7 @@ pub async fn run(
         return Err(Error::Invalid("the query holds a NUL character".to_owned()));
     }
     let mut db = reader_options(home).row_buffer_size(64).connect().await?;
+    sql_functions::register(&mut db).await?;
     // When the client hangs up, this future is dropped with the marker, and the query stops.
     let is_awaited = Arc::new(());
     let marker = Arc::downgrade(&is_awaited);
@@ -41,6 +44,7 @@ pub async fn run(
     })
     .await?;
 
+    refuse_misspelt_names(&mut db, query).await?;
     let refusal = |error| explain_refusal(&error, time_limit);
     let sql = || AssertSqlSafe(query.to_owned()).into_sql_str();
     let statement = db.prepare(sql()).await.map_err(refusal)?;
@@ -84,6 +88,56 @@ pub async fn run(
     Ok(Rows { columns, rows })
 }
 
+pub async fn columns_of(db: &mut Db, view: &str) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar("SELECT name FROM pragma_table_info(?)");
+    Ok(query.bind(view).fetch_all(db).await?)
+}
+
+/// SQLite takes a name in double quotes for text if there is no such column. That stays so only where text is usual.
+async fn refuse_misspelt_names(db: &mut Db, query: &str) -> Result<()> {
+    if !query.contains('"') {
+        return Ok(());
+    }
+    allow_text_in_double_quotes(db, false).await?;
+    let strict = AssertSqlSafe(sql_quotes::with_texts_in_single_quotes(query));
+    if let Err(error) = db.prepare(strict.into_sql_str()).await
+        && let Some(error) = error.as_database_error()
+        && error.message().starts_with(NO_SUCH_COLUMN)
+    {
+        return Err(no_such_column(error.message()));
+    }
+    allow_text_in_double_quotes(db, true).await
+}
+
+async fn allow_text_in_double_quotes(db: &mut Db, is_allowed: bool) -> Result<()> {
+    let mut handle = db.lock_handle().await?;
+    let raw = handle.as_raw_handle().as_ptr();
+    let no_answer = std::ptr::null_mut::<c_int>();
+    // SAFETY: the handle is open and locked against sqlx's thread. This option takes an int and a pointer, which may be null.
+    unsafe {
+        ffi::sqlite3_db_config(
+            raw,
+            ffi::SQLITE_DBCONFIG_DQS_DML,
+            c_int::from(is_allowed),
+            no_answer,
+        )
+    };
+    Ok(())
+}
+
+fn no_such_column(message: &str) -> Error {
+    let rest = message.trim_start_matches(NO_SUCH_COLUMN);
+    let name = rest
+        .split(" - should this")
+        .next()
+        .unwrap_or(rest)
+        .trim_matches('"');
+    Error::Invalid(format!(
+        "{NO_SUCH_COLUMN}{name}. A parameter is `params ->> '{name}'`, a metric is `value` where `metric = '{name}'`, \
+         and text goes in single quotes"
+    ))
+}
+
 fn explain_refusal(error: &sqlx::Error, time_limit: Duration) -> Error {
     let message = match error.as_database_error() {
         Some(error) => error.message().to_owned(),
@@ -96,6 +150,8 @@ fn explain_refusal(error: &sqlx::Error, time_limit: Duration) -> Error {
         ))
     } else if message.contains("authoriz") || message.contains("readonly") {
         Error::Invalid("only reading is allowed".to_owned())
+    } else if message.starts_with(NO_SUCH_COLUMN) {
+        no_such_column(&message)
     } else {
         Error::Invalid(message)
     }

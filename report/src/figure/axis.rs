@@ -131,13 +131,3 @@ fn multiples(low: f64, high: f64, step: f64, most: usize) -> Vec<f64> {
         .take_while(|multiple| *multiple <= high + step * 1e-9)
         .collect()
 }
-
-/// With at most `digits` significant digits and no trailing zeros.
-pub fn number(value: f64, digits: usize) -> String {
-    let rounded: f64 = format!("{value:.0$e}", digits - 1).parse().unwrap_or(value);
-    match rounded.abs() {
-        0.0 => "0".to_owned(),
-        1e-4..1e7 => rounded.to_string(),
-        _ => format!("{rounded:e}"),
-    }
-}

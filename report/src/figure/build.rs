@@ -10,8 +10,10 @@ use sweepr_spec::text::{list_some, shorten};
 use super::histogram::count_into_bins;
 use super::lines::Lines;
 use super::notes::add_axis_notes;
+use super::over_settings::Settings;
 use super::over_steps::{curves_in_measures, lines_over_steps};
 use super::size::{check_drawing, in_figure};
+use super::smooth::{Smoothed, note_on_smoothing};
 use super::svg::DISTINCT_SERIES;
 use super::types::{Figure, Panel, Point};
 use crate::curves::Curves;
@@ -30,16 +32,21 @@ impl Figure {
         curves: &mut dyn Curves,
     ) -> Result<Self, SpecError> {
         let mut warnings = check_figure(spec, runs)?;
-        let lines = if spec.is_over_steps() {
-            lines_over_steps(spec, runs.picked, curves)?
-        } else {
-            Lines::of_results(spec, runs.picked, curves)?
-        };
-        let table = &lines.table;
-        warnings.extend_from_slice(&table.warnings);
         warnings.extend(latex_warning(spec));
+        let mut figure = if spec.kind.is_over_settings() {
+            Self::of_settings_table(spec, runs, curves)?
+        } else {
+            Self::of_lines(spec, runs, curves)?
+        };
+        figure.warnings.splice(..0, warnings);
+        add_axis_notes(&mut figure);
+        check_drawing(&figure).map_err(|error| in_figure(spec, error))?;
+        Ok(figure)
+    }
 
-        let mut figure = Self {
+    /// With all but its data.
+    fn framed(spec: &FigureSpec, table: &Table) -> Self {
+        Self {
             kind: spec.kind,
             caption: spec.table.caption.clone(),
             latex_caption: spec.table.latex_caption.clone(),
@@ -54,11 +61,41 @@ impl Figure {
             y_scale: spec.y_scale,
             y_includes: spec.y_includes.clone(),
             width: spec.width,
-            categories: lines.categories,
             notes: table.methods.clone(),
-            warnings,
+            warnings: table.warnings.clone(),
             ..Self::default()
+        }
+    }
+
+    fn of_settings_table(
+        spec: &FigureSpec,
+        runs: Runs<'_>,
+        curves: &mut dyn Curves,
+    ) -> Result<Self, SpecError> {
+        let settings = Settings::new(spec, runs.picked, curves)?;
+        let table = &settings.table;
+        let mut figure = Self::framed(spec, table);
+        let series_of = |row: usize| row_name(table, &table.rows[row], 0..spec.table.rows.len());
+        let drawn = settings.draw(&mut figure, series_of);
+        drawn.map_err(|error| in_figure(spec, error))?;
+        Ok(figure)
+    }
+
+    fn of_lines(
+        spec: &FigureSpec,
+        runs: Runs<'_>,
+        curves: &mut dyn Curves,
+    ) -> Result<Self, SpecError> {
+        let lines = if spec.is_over_steps() {
+            let weight = spec.smooth;
+            lines_over_steps(spec, runs.picked, &mut Smoothed { curves, weight })?
+        } else {
+            Lines::of_results(spec, runs.picked, curves)?
         };
+        let table = &lines.table;
+        let mut figure = Self::framed(spec, table);
+        figure.categories = lines.categories;
+        figure.notes.extend(note_on_smoothing(spec.smooth));
         if spec.is_over_steps() {
             figure
                 .notes
@@ -71,8 +108,6 @@ impl Figure {
         } else {
             lines.seeds.add_notes(&mut figure, table.spread);
         }
-        add_axis_notes(&mut figure);
-        check_drawing(&figure).map_err(|error| in_figure(spec, error))?;
         Ok(figure)
     }
 

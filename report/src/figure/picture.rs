@@ -3,9 +3,11 @@
 use sweepr_spec::wire::Picture;
 
 use super::fonts::Fonts;
-use super::svg::{Drawing, draw_for_paper, draw_for_pixels};
+use super::svg::{Drawing, draw_for_paper, draw_for_pixels, draw_table};
 use super::types::Figure;
 use super::{pdf, png};
+use crate::render::layout::Layout;
+use crate::table::Table;
 
 pub struct PictureFile {
     pub content: Vec<u8>,
@@ -40,6 +42,15 @@ impl Figure {
     pub fn pdf(&self) -> Result<Vec<u8>, String> {
         Ok(self.picture(Picture::Pdf)?.content)
     }
+}
+
+/// One page, of the table's own size.
+pub fn table_pdf(table: &Table) -> Result<PictureFile, String> {
+    let limit = sweepr_spec::limits::PDF_TABLE_ROWS;
+    if table.rows.len() > limit {
+        return Err(format!("a table in a PDF has at most {limit} rows"));
+    }
+    convert(draw_table(&Layout::of_table(table)), pdf::render)
 }
 
 fn convert(

@@ -53,7 +53,14 @@ pub fn check_curves(keys: &[CurveKey<'_>], curves: &mut dyn Curves) -> Result<()
 pub fn check_drawing(figure: &Figure) -> Result<(), SpecError> {
     check(figure.panels.len(), limits::FIGURE_PANELS, "panels")?;
     check(figure.points().count(), limits::FIGURE_POINTS, "points")?;
-    if figure.kind != FigureKind::Lines {
+    if let Some(parallel) = &figure.parallel {
+        check(
+            parallel.lines.len() * parallel.axes.len(),
+            limits::FIGURE_POINTS,
+            "points",
+        )?;
+    }
+    if figure.kind.has_bars() {
         let is_drawn = |y: f64| y != 0.0 || figure.kind == FigureKind::Bars;
         let bars = figure.points().filter(|point| is_drawn(point.y)).count();
         check(bars, limits::FIGURE_BARS, "bars")?;

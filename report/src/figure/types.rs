@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use sweepr_spec::file::{FigureKind, FigureWidth, Scale};
 
+use crate::explore::{HeatMap, ParameterAxis};
+
 #[derive(Debug, Clone, Default)]
 pub struct Figure {
     pub kind: FigureKind,
@@ -22,9 +24,21 @@ pub struct Figure {
     /// The series' names. A series has the same colour in every panel.
     pub legend: Vec<String>,
     pub panels: Vec<Panel>,
+    /// A figure that has one of these two has no panels.
+    pub heat_map: Option<HeatMap>,
+    pub parallel: Option<Parallel>,
     pub notes: Vec<String>,
     /// What in its declaration has no effect, or may not have the one that was meant.
     pub warnings: Vec<String>,
+}
+
+/// Parallel coordinates. The metric's axis comes after the parameters'.
+#[derive(Debug, Clone)]
+pub struct Parallel {
+    /// Each with its title.
+    pub axes: Vec<(String, ParameterAxis)>,
+    /// For each setting, its position on each of those, and its mean.
+    pub lines: Vec<(Vec<Option<f64>>, f64)>,
 }
 
 #[derive(Debug, Clone, Default)]

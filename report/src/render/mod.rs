@@ -7,6 +7,7 @@ mod latex;
 pub mod layout;
 mod macros;
 mod markdown;
+mod screen;
 mod statistics;
 mod terminal;
 
@@ -16,6 +17,7 @@ pub use self::csv::csv_line;
 pub use self::json::json_array;
 use self::layout::Layout;
 pub use self::macros::Macros;
+pub use self::screen::Screen;
 pub use self::terminal::printable;
 use crate::table::Table;
 

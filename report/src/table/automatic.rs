@@ -1,9 +1,9 @@
 //! Tables for a sweep that declares none.
 
 use indexmap::{IndexMap, IndexSet};
-use sweepr_spec::Value;
 use sweepr_spec::file::{Dimension, TableSpec};
 use sweepr_spec::value::SEED;
+use sweepr_spec::{Params, Value};
 
 use super::labels::LabelKinds;
 use crate::run::Run;
@@ -29,28 +29,33 @@ pub fn automatic_specs(runs: &[Run]) -> Vec<TableSpec> {
     specs
 }
 
-/// The parameters that differ between settings but not between seeds, and then the labels, except for ids of jobs.
-fn row_names<'a>(runs: &[&'a Run]) -> IndexSet<&'a str> {
-    let mut first_of_setting: IndexMap<i64, &Run> = IndexMap::new();
+/// The parameters that differ between settings but not between seeds, given each job's setting and parameters.
+pub fn varying_parameters<'a>(jobs: impl Iterator<Item = (i64, &'a Params)>) -> IndexSet<&'a str> {
+    let mut first_of_setting: IndexMap<i64, &Params> = IndexMap::new();
     let mut varying_by_seed = IndexSet::from([SEED]);
-    for run in runs {
-        let first = *first_of_setting.entry(run.setting).or_insert(run);
-        for (name, value) in &run.params {
-            if first.params.get(name) != Some(value) {
+    for (setting, params) in jobs {
+        let first = *first_of_setting.entry(setting).or_insert(params);
+        for (name, value) in params {
+            if first.get(name) != Some(value) {
                 varying_by_seed.insert(name.as_str());
             }
         }
     }
 
-    let settings: Vec<&Run> = first_of_setting.into_values().collect();
+    let settings: Vec<&Params> = first_of_setting.into_values().collect();
     let mut names = IndexSet::new();
-    for run in &settings {
-        names.extend(run.params.keys().map(String::as_str));
+    for params in &settings {
+        names.extend(params.keys().map(String::as_str));
     }
     names.retain(|name| !varying_by_seed.contains(name) && varies(name, &settings));
     let varying = names.clone();
     names.retain(|name| !is_told_by_fields(name, &varying, &settings));
+    names
+}
 
+/// Those parameters, and then the labels, except for ids of jobs.
+fn row_names<'a>(runs: &[&'a Run]) -> IndexSet<&'a str> {
+    let mut names = varying_parameters(runs.iter().map(|run| (run.setting, &run.params)));
     let identifiers = LabelKinds::of(runs).identifiers;
     for measure in runs.iter().flat_map(|run| &run.measures) {
         let labels = measure.labels.keys().map(String::as_str);
@@ -59,16 +64,16 @@ fn row_names<'a>(runs: &[&'a Run]) -> IndexSet<&'a str> {
     names
 }
 
-fn varies(param: &str, runs: &[&Run]) -> bool {
-    let Some((first, others)) = runs.split_first() else {
+fn varies(param: &str, settings: &[&Params]) -> bool {
+    let Some((first, others)) = settings.split_first() else {
         return false;
     };
-    let value = first.params.get(param);
-    others.iter().any(|run| run.params.get(param) != value)
+    let value = first.get(param);
+    others.iter().any(|params| params.get(param) != value)
 }
 
 /// Whether it is a mapping such as `net`, and settings that agree in `net.width` and its like agree in it too.
-fn is_told_by_fields(param: &str, varying: &IndexSet<&str>, settings: &[&Run]) -> bool {
+fn is_told_by_fields(param: &str, varying: &IndexSet<&str>, settings: &[&Params]) -> bool {
     let prefix = format!("{param}.");
     let fields: Vec<&str> = varying
         .iter()
@@ -76,9 +81,9 @@ fn is_told_by_fields(param: &str, varying: &IndexSet<&str>, settings: &[&Run]) -
         .filter(|name| name.starts_with(&prefix))
         .collect();
     let mut by_fields = IndexMap::new();
-    for run in settings {
-        let key: Vec<_> = fields.iter().map(|field| run.params.get(*field)).collect();
-        let own = run.params.get(param);
+    for params in settings {
+        let key: Vec<_> = fields.iter().map(|field| params.get(*field)).collect();
+        let own = params.get(param);
         if !own.is_some_and(Value::is_object) || *by_fields.entry(key).or_insert(own) != own {
             return false;
         }

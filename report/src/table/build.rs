@@ -11,7 +11,7 @@ use super::known::Known;
 use super::published::{self, Quote};
 use super::readings::Readings;
 use super::types::Table;
-use super::{check, filter, grid, marks, observe, quotes, relative, tuning};
+use super::{check, filter, grid, marks, observe, quotes, relative, sort, tuning};
 use crate::curves::{Curves, MemoryCurves};
 use crate::run::{Run, Runs};
 
@@ -114,6 +114,9 @@ fn assemble(
     table.warnings.extend_from_slice(&steps.warnings);
     table.warnings.extend_from_slice(&readings.warnings);
     marks::mark_best(spec, &mut table);
+    if let Some(by) = &spec.sort {
+        sort::sort_rows(&mut table, by)?;
+    }
     Ok(table)
 }
 

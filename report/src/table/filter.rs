@@ -13,6 +13,11 @@ pub fn may_draw_on(spec: &TableSpec, run: &Run) -> bool {
     includes_stage(spec, run) && passes_on_parameters(spec, run, |_| true)
 }
 
+/// The same, but it may be a pruned run.
+pub fn takes_in(spec: &TableSpec, run: &Run) -> bool {
+    is_of_its_stages(spec, run) && passes_on_parameters(spec, run, |_| true)
+}
+
 /// A pruned run is no result, and none is to come of it.
 pub fn includes_stage(spec: &TableSpec, run: &Run) -> bool {
     is_of_its_stages(spec, run) && run.state != JobState::Pruned
@@ -21,11 +26,7 @@ pub fn includes_stage(spec: &TableSpec, run: &Run) -> bool {
 /// Counts the pruned runs that the table would otherwise draw on.
 pub fn note_on_pruned(spec: &TableSpec, runs: &[Run]) -> Option<String> {
     let pruned = runs.iter().filter(|run| run.state == JobState::Pruned);
-    let own = pruned.filter(|run| is_of_its_stages(spec, run));
-    match own
-        .filter(|run| passes_on_parameters(spec, run, |_| true))
-        .count()
-    {
+    match pruned.filter(|run| takes_in(spec, run)).count() {
         0 => None,
         1 => Some("1 pruned run is left out.".to_owned()),
         pruned => Some(format!("{pruned} pruned runs are left out.")),

@@ -50,31 +50,57 @@ pub fn mark_best(spec: &TableSpec, table: &mut Table) {
             comparisons.entry(comparison).or_default().push(cell);
         }
     }
-    let mut has_passed_over = false;
-    let mut untested = IndexSet::new();
-    for (comparison, mut cells) in comparisons {
-        if cells.len() > 1
-            && let Some(better) = direction(&comparison.metric)
-        {
-            if spec.is_sequential {
-                ask_for_the_lost_seeds(&mut cells);
-            }
-            has_passed_over |= pass_over_losses(&mut cells);
-            if spec.is_sequential {
-                mark_sequentially(better, cells);
-            } else {
-                mark(better, cells, &mut untested);
-            }
+    let mut verdict = Verdict::default();
+    for (comparison, cells) in comparisons {
+        if let Some(better) = direction(&comparison.metric) {
+            verdict.compare(better, cells, spec.is_sequential);
         }
     }
-    if has_passed_over {
-        table.methods.push(PASSED_OVER.to_owned());
+    let has_ties = table.all_cells().any(|cell| cell.mark == Mark::Tied);
+    table.methods.extend(verdict.methods(has_ties));
+}
+
+/// Marks cells that are in no table. Returns the sentences that go under them.
+pub fn mark_column(better: Better, cells: &mut [Cell], is_sequential: bool) -> Vec<String> {
+    let mut verdict = Verdict::default();
+    let measured = cells.iter_mut().filter(|cell| cell.summary.mean.is_some());
+    verdict.compare(better, measured.collect(), is_sequential);
+    verdict.methods(cells.iter().any(|cell| cell.mark == Mark::Tied))
+}
+
+/// What has to be said of some comparisons.
+#[derive(Default)]
+struct Verdict {
+    has_passed_over: bool,
+    untested: IndexSet<&'static str>,
+}
+
+impl Verdict {
+    fn compare(&mut self, better: Better, mut cells: Vec<&mut Cell>, is_sequential: bool) {
+        if cells.len() < 2 {
+            return;
+        }
+        if is_sequential {
+            ask_for_the_lost_seeds(&mut cells);
+        }
+        self.has_passed_over |= pass_over_losses(&mut cells);
+        if is_sequential {
+            mark_sequentially(better, cells);
+        } else {
+            mark(better, cells, &mut self.untested);
+        }
     }
-    // Beside an underlined cell, a plain one would read as significantly worse.
-    if table.all_cells().any(|cell| cell.mark == Mark::Tied) {
-        table
-            .methods
-            .extend(untested.into_iter().map(str::to_owned));
+
+    fn methods(self, has_ties: bool) -> Vec<String> {
+        let mut methods = Vec::new();
+        if self.has_passed_over {
+            methods.push(PASSED_OVER.to_owned());
+        }
+        // Beside an underlined cell, a plain one would read as significantly worse.
+        if has_ties {
+            methods.extend(self.untested.into_iter().map(str::to_owned));
+        }
+        methods
     }
 }
 

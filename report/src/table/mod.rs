@@ -17,14 +17,17 @@ mod published;
 mod quotes;
 mod readings;
 mod relative;
+mod sort;
 mod tuning;
 mod types;
 
 pub use automatic::automatic_specs;
+pub(crate) use automatic::varying_parameters;
 pub(crate) use build::check_figure;
 pub use filter::may_draw_on;
-pub(crate) use filter::note_on_pruned;
+pub(crate) use filter::{note_on_pruned, takes_in};
 pub use marks::SIGNIFICANCE;
+pub(crate) use marks::mark_column;
 pub(crate) use names::used_names;
 pub use published::check_published;
 pub use types::{Cell, Heading, Mark, Published, Table};

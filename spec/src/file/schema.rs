@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::figure::FigureSpec;
+use super::figure::{FigureKind, FigureSpec};
 use super::keys::BlockKind;
 use super::metric::Metric;
 use super::random;
@@ -296,6 +296,15 @@ fn report_key(key: &str) -> Described {
             "The step: {max: METRIC}, {min: METRIC}, a number, best or last",
             any,
         ),
+        "sort" => (
+            "The order of the rows: {max: METRIC} or {min: METRIC}",
+            json!({"type": "object"}),
+        ),
+        "smooth" => (
+            "The weight of a moving average over each curve, from 0 to below 1",
+            json!({"type": "number", "minimum": 0, "exclusiveMaximum": 1}),
+        ),
+        "y" => ("The second parameter of a heat map", one_or_list("level")),
         "label" => ("For LaTeX's \\label", json!({"type": "string"})),
         "rules" => ("Lines between rows: a level, {before: VALUES} or none", any),
         "width" => ("What it spans in a paper", words(&["column", "page"])),
@@ -338,7 +347,10 @@ fn report_key(key: &str) -> Described {
         "percent" => ("Multiply by 100", flag),
         "precision" => ("Decimal places", json!({"type": "integer"})),
         "spread" => ("What follows the mean", words(&["sd", "ci", "none"])),
-        "kind" => ("The kind of figure", words(&["lines", "bars", "histogram"])),
+        "kind" => (
+            "The kind of figure",
+            words(&FigureKind::NAMES.map(|(name, _)| name)),
+        ),
         "y_includes" => ("Values that the y axis must reach", any),
         "x_scale" | "y_scale" => ("The axis's scale", words(&["linear", "log"])),
         _ => ("", any),

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::metric::{At, Better, Metric, read_precision};
+use super::metric::{At, Better, Extreme, Metric, read_precision};
 use super::name::checked_name;
 use super::title::Title;
 use crate::error::{Line, Result, refuse, unknown};
@@ -48,6 +48,8 @@ pub struct TableSpec {
     pub spread: Spread,
     /// For the metrics that do not say. Without it, a job's last value counts.
     pub at: Option<At>,
+    /// The metric whose highest or lowest mean comes first. Without it, rows keep the file's order.
+    pub sort: Option<Extreme>,
     pub rules: Rules,
     pub width: Width,
 }
@@ -154,6 +156,7 @@ impl TableSpec {
         "spread",
         "at",
         "label",
+        "sort",
         "rules",
         "width",
     ];
@@ -198,6 +201,10 @@ impl TableSpec {
             "spread" => self.spread = Spread::read(entry)?,
             "at" => self.at = Some(At::read(entry)?),
             "label" => self.label = Some(read_latex_label(entry)?),
+            "sort" => match At::read(entry) {
+                Ok(At::Extreme(extreme)) => self.sort = Some(extreme),
+                _ => return Err(entry.expected("{max: METRIC} or {min: METRIC}")),
+            },
             "rules" => self.rules = Rules::read(entry)?,
             "width" => self.width = Width::read(entry)?,
             _ => return Err(entry.unknown_key(valid)),

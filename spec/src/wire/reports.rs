@@ -52,6 +52,27 @@ pub struct TableQuery {
     pub format: Format,
 }
 
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LeaderboardQuery {
+    /// Such as `lr<1e-3 val_acc>0.9`.
+    pub filter: String,
+    /// By default, the one with the most settings that have reported something.
+    pub stage: String,
+    /// `last`, `best`, `max:METRIC`, `min:METRIC` or a step. By default as in the objective, or else `last`.
+    pub at: String,
+    /// A parameter or a metric. By default the objective, or a validation metric.
+    pub sort: String,
+    /// By default, a metric's best and a parameter's least come first.
+    pub descending: Option<bool>,
+    /// One to a line. By default, the first few.
+    pub metrics: String,
+    /// A row for each job, instead of each setting.
+    pub seeds: bool,
+    pub top: Option<usize>,
+    pub format: Format,
+}
+
 /// A sweep file whose tables and figures are to be made from the stored results, instead of the submitted ones.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

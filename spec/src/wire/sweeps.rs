@@ -105,6 +105,15 @@ pub struct Preview {
     pub jobs: Vec<PreviewJob>,
     /// Published data sets that the jobs still to run need, and that the submission would have to bring.
     pub lacking_datasets: Vec<String>,
+    /// The sweep's latest revision, if its name is in use.
+    #[serde(default)]
+    pub replaces: Option<i64>,
+    /// Jobs that earlier revisions are waiting for, and would give up.
+    #[serde(default)]
+    pub cancelled: usize,
+    /// More jobs may follow from the results.
+    #[serde(default)]
+    pub is_growing: bool,
     #[serde(default)]
     pub explanations: Vec<Remark>,
 }
@@ -165,6 +174,9 @@ pub struct SweepStatus {
     pub untimed: usize,
     /// Why nothing is running although jobs are queued.
     pub blocked: Option<String>,
+    /// Why some queued jobs cannot start, although others run.
+    #[serde(default)]
+    pub stuck: Option<String>,
     /// How many connected workers would take this sweep's jobs.
     pub workers: usize,
     /// Slurm allocations, for any sweep, that have not started yet.
@@ -216,8 +228,11 @@ impl SweepStatus {
         self.counts.values().sum()
     }
 
-    /// "about 3m 20s left"
+    /// "about 3m 20s left". A sweep that grows has none, since only its jobs so far are known.
     pub fn estimate(&self) -> Option<String> {
+        if self.is_growing {
+            return None;
+        }
         let mut text = format!("about {} left", duration(self.seconds_left?));
         if self.untimed > 0 {
             text += &format!(", and {} not yet timed", count(self.untimed, "job"));

@@ -1,6 +1,6 @@
 //! A submission once each of its jobs has an id, and the revision that it becomes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sweepr_spec::files::Snapshot;
 use sweepr_spec::ids::{Digest, JobId};
@@ -9,12 +9,14 @@ use sweepr_spec::plan::{Plan, PlannedJob};
 use sweepr_spec::project::Project;
 use sweepr_spec::wire::Submission;
 
+use crate::error::Result;
 use crate::growth::Changes;
 use crate::store::additions::{Additions, NewMember};
 use crate::store::growth::Basis;
 use crate::store::handovers::Handover;
 use crate::store::new_revision::NewRevision;
 use crate::store::versions::Baseline;
+use crate::store::{Db, demand};
 
 pub struct Resolved {
     pub submission: Submission,
@@ -99,6 +101,31 @@ impl Resolved {
     /// The same for a job that has its inputs' ids, and is not among the plan's.
     pub(super) fn spec_of(&self, job: &PlannedJob) -> JobSpec {
         self.plan.spec(job, &self.snapshot_digests, &[])
+    }
+
+    pub fn is_growing(&self) -> bool {
+        let growth = self.growth.as_ref();
+        growth.is_some_and(|changes| !changes.progress.has_ended)
+    }
+
+    /// What [`demand::superseded`] will find once the revision is stored.
+    pub async fn count_cancelled(&self, db: &mut Db) -> Result<usize> {
+        let mut held = HashSet::new();
+        let mut kept: HashSet<JobId> = self.handovers.iter().map(|handover| handover.job).collect();
+        for job in &self.jobs {
+            held.insert(job.id());
+            if job.member.is_wanted {
+                kept.insert(job.id());
+            }
+        }
+        let mut pending = HashSet::new();
+        for (job, outlasts_a_slice) in demand::pending_jobs(db, &self.plan.name).await? {
+            pending.insert(job);
+            if outlasts_a_slice && held.contains(&job) {
+                kept.insert(job);
+            }
+        }
+        Ok(pending.difference(&kept).count())
     }
 
     /// Takes out the jobs so far, to be stored.

@@ -3,8 +3,9 @@
 use sweepr_spec::file::{FigureKind, Scale};
 
 use super::text::{FONT_SIZE, elide, text_width};
-use crate::figure::axis::{Axis, number};
+use crate::figure::axis::Axis;
 use crate::figure::types::{Figure, Point};
+use crate::numbers::number;
 
 const CATEGORY_CHARS: usize = 40;
 
@@ -151,9 +152,8 @@ pub fn widest_label(ticks: &[Tick]) -> f64 {
 /// Covers the points with their spread, what the figure asks for, and the 0 that bars stand on.
 fn y_axis(figure: &Figure) -> Axis {
     let mut values = Vec::new();
-    let has_log_x = figure.x_scale == Scale::Log
-        && figure.categories.is_empty()
-        && figure.kind == FigureKind::Lines;
+    let has_log_x =
+        figure.x_scale == Scale::Log && figure.categories.is_empty() && !figure.kind.has_bars();
     for point in figure.points() {
         if has_log_x && point.x <= 0.0 {
             continue;
@@ -165,7 +165,7 @@ fn y_axis(figure: &Figure) -> Axis {
         values.extend([point.y, point.y - spread, point.y + spread]);
     }
     values.extend_from_slice(&figure.y_includes);
-    if figure.kind != FigureKind::Lines {
+    if figure.kind.has_bars() {
         values.push(0.0);
     }
     Axis::covering(values, figure.y_scale, 0.06)

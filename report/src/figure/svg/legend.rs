@@ -43,6 +43,15 @@ fn draw_sample(canvas: &mut Canvas, kind: FigureKind, series: usize, left: f64, 
             let marker = format!("M{:.1} {middle:.1}{}", left + 12.0, style::marker(series));
             canvas.path(&marker, &style::fill(series, 1.0));
         }
+        FigureKind::BestSoFar => {
+            canvas.path(&format!("M{left:.1} {middle:.1}h24"), &style::line(series))
+        }
+        FigureKind::Scatter => {
+            let marker = format!("M{:.1} {middle:.1}{}", left + 18.0, style::marker(series));
+            canvas.path(&marker, &style::fill(series, 1.0));
+        }
+        // These have no series.
+        FigureKind::HeatMap | FigureKind::Parallel | FigureKind::Importance => {}
         FigureKind::Bars => {
             canvas.path(&outline, &style::fill(series, 1.0));
             let area = Rectangle {

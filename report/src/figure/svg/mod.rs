@@ -4,12 +4,16 @@
 
 mod axes;
 mod canvas;
+mod heat_map;
 mod legend;
 mod panel;
 mod paper;
+mod parallel;
 mod screen;
 mod series;
+mod single;
 mod style;
+mod table;
 mod text;
 
 use self::axes::Axes;
@@ -19,6 +23,7 @@ use self::paper::{Grid, PAGE_HEIGHT, PIXELS_PER_INCH};
 pub use self::style::DISTINCT_SERIES;
 use self::text::FONT_SIZE;
 use super::types::Figure;
+use crate::render::layout::Layout;
 
 /// A figure with more points has no tooltips, which would be most of its size.
 const MOST_TOOLTIPS: usize = 50_000;
@@ -75,11 +80,14 @@ pub fn draw_for_pixels(figure: &Figure) -> Drawing {
 /// Without the caption and the notes, which the paper sets in its own type.
 pub fn draw_for_paper(figure: &Figure) -> Result<Drawing, String> {
     let width = figure.width.inches() * PIXELS_PER_INCH;
+    let mut canvas = Canvas::default();
+    if let Some(bottom) = single::draw(&mut canvas, figure, [2.0, 2.0, width - 2.0]) {
+        return Ok(in_black(&canvas, width, bottom.ceil(), Vec::new()));
+    }
     let axes = Axes::new(figure);
     let grid = Grid::fitting(&axes, width).ok_or(
         "its y title and labels leave no room for a plot; shorten the title, or raise `width`",
     )?;
-    let mut canvas = Canvas::default();
     let height = grid.draw(&mut canvas, &axes);
 
     let mut warnings = Vec::new();
@@ -99,13 +107,32 @@ pub fn draw_for_paper(figure: &Figure) -> Result<Drawing, String> {
                 .to_owned(),
         );
     }
-    Ok(Drawing {
-        svg: document(&canvas, width, height, r##" color="#000""##, ""),
+    Ok(in_black(&canvas, width, height, warnings))
+}
+
+/// With its notes, and as wide as it needs.
+pub fn draw_table(layout: &Layout) -> Drawing {
+    let mut canvas = Canvas::default();
+    let (width, height) = table::draw(&mut canvas, layout);
+    in_black(&canvas, width, height, Vec::new())
+}
+
+/// In the colour of the text around it, for a page.
+pub fn table_svg(table: &crate::table::Table) -> String {
+    let mut canvas = Canvas::default();
+    let (width, height) = table::draw(&mut canvas, &Layout::of_table(table));
+    let attributes = format!(r#" role="img" aria-label="{}""#, escape(&table.name));
+    document(&canvas, width, height, &attributes, "")
+}
+
+fn in_black(canvas: &Canvas, width: f64, height: f64, warnings: Vec<String>) -> Drawing {
+    Drawing {
+        svg: document(canvas, width, height, r##" color="#000""##, ""),
         width,
         height,
         chars: canvas.chars,
         warnings,
-    })
+    }
 }
 
 fn document(canvas: &Canvas, width: f64, height: f64, attributes: &str, backdrop: &str) -> String {

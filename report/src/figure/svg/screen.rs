@@ -3,7 +3,7 @@
 use super::axes::{Axes, Plot};
 use super::canvas::Canvas;
 use super::text::{LINE_HEIGHT, wrap};
-use super::{legend, panel, style};
+use super::{legend, panel, single, style};
 use crate::figure::types::{Figure, Panel};
 
 const PADDING: f64 = 12.0;
@@ -49,9 +49,13 @@ pub fn draw(canvas: &mut Canvas, figure: &Figure) -> (f64, f64) {
     if let Some(caption) = &figure.caption {
         top = canvas.lines(PADDING, top, "start", &wrap(caption, room), "") + 4.0;
     }
-    top = legend::draw(canvas, figure, top, PADDING, width - PADDING);
-    for row in panel::all(figure).chunks(grid.columns) {
-        top = draw_row(canvas, &axes, &grid, row, top);
+    if let Some(bottom) = single::draw(canvas, figure, [PADDING, top, width - PADDING]) {
+        top = bottom + 5.0;
+    } else {
+        top = legend::draw(canvas, figure, top, PADDING, width - PADDING);
+        for row in panel::all(figure).chunks(grid.columns) {
+            top = draw_row(canvas, &axes, &grid, row, top);
+        }
     }
     let notes = wrap(&figure.notes.join(" "), room);
     let bottom = canvas.lines(PADDING, top, "start", &notes, style::FAINT);

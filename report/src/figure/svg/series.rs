@@ -8,8 +8,8 @@ use super::axes::Plot;
 use super::canvas::Canvas;
 use super::style::{self, Rectangle};
 use super::text::elide;
-use crate::figure::axis::number;
 use crate::figure::types::{Panel, Point};
+use crate::numbers::number;
 
 /// A line with more points than this shows no markers.
 const MAX_MARKERS: usize = 30;
@@ -37,6 +37,19 @@ pub fn draw_all(canvas: &mut Canvas, plot: &Plot<'_>, panel: &Panel) {
                 let gaps = panel.gaps.get(&series).map_or(&[][..], Vec::as_slice);
                 painter.broken_line(points, gaps);
             }
+            FigureKind::Scatter => {
+                for point in shown {
+                    painter.error_bar(point.x, 2.0, point);
+                    painter.markers(&[*point], true);
+                }
+            }
+            FigureKind::BestSoFar => {
+                let shown: Vec<Point> = shown.copied().collect();
+                painter.line(&shown);
+                painter.markers(&shown, shown.len() == 1);
+            }
+            // These have no panels, or have become bars.
+            FigureKind::HeatMap | FigureKind::Parallel | FigureKind::Importance => {}
             FigureKind::Bars => {
                 for point in shown {
                     painter.bar(point, &series_at[&point.x.to_bits()]);

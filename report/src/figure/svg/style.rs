@@ -117,3 +117,21 @@ fn colour(series: usize) -> String {
         .map(|primary| (lightness + 70.0 * (hue - primary.to_radians()).cos()) as u8);
     format!("#{red:02x}{green:02x}{blue:02x}")
 }
+
+/// Viridis, which is even to the eye and in grey, from 0 to 1.
+pub fn shade(fraction: f64) -> String {
+    const STOPS: [[f64; 3]; 5] = [
+        [68.0, 1.0, 84.0],
+        [59.0, 82.0, 139.0],
+        [33.0, 145.0, 140.0],
+        [94.0, 201.0, 98.0],
+        [253.0, 231.0, 37.0],
+    ];
+    let place = fraction.clamp(0.0, 1.0) * 4.0;
+    let stop = (place as usize).min(3);
+    let [red, green, blue] = [0, 1, 2].map(|channel| {
+        let (from, to) = (STOPS[stop][channel], STOPS[stop + 1][channel]);
+        (from + (to - from) * (place - stop as f64)) as u8
+    });
+    format!("#{red:02x}{green:02x}{blue:02x}")
+}

@@ -1,34 +1,25 @@
 //! Picking jobs with `--only`.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+mod clause;
+mod terms;
 
-use indexmap::IndexMap;
-
-use crate::assignment::Assignment;
-use crate::error::{NO_LINE, Result, refuse, unknown};
+use self::clause::Clause;
+pub use self::terms::{Candidate, JOB};
+use self::terms::{KnownValues, Term, Terms, readings, readings_of_items, readings_of_job};
+use crate::error::{NO_LINE, Result, refuse};
 use crate::filter_index::FilterIndex;
-use crate::ids::JobId;
-use crate::value::{self, Params, Value};
+use crate::value::{self, Value};
 use crate::value_set::{self, ValueSet};
-use crate::yaml::{self, Node};
+use crate::yaml;
 
-const STAGE: &str = "stage";
-pub const JOB: &str = "job";
-
-/// A job's stage, id and parameters.
-pub type Candidate<'a> = (&'a str, JobId, &'a Params);
-
-/// For each key, whether some job has each value that was typed for it, by the value's match key.
-type KnownValues<'a> = HashMap<&'a str, HashMap<String, bool>>;
-
-/// A job must match every `key=value`, and one of the `{key: value, …}` if there are any.
+/// A job must match every `key=value` and every filter, and one of the `{key: value, …}` if there are any.
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
     terms: Terms,
     alternatives: Vec<Alternative>,
     /// Of the alternatives.
     index: FilterIndex,
+    clauses: Vec<Clause>,
 }
 
 /// One `{key: value, …}`.
@@ -39,23 +30,6 @@ struct Alternative {
     terms: Terms,
 }
 
-/// Different keys must all match, and one value of each key is enough.
-#[derive(Debug, Clone, Default)]
-struct Terms {
-    accepted: IndexMap<String, Vec<Value>>,
-    /// The same values, for looking up.
-    sets: Vec<(String, ValueSet)>,
-    typed: Vec<Term>,
-}
-
-/// `a,b` may be one value or two, and `1` a number or text, so each value is kept in all its readings.
-#[derive(Debug, Clone)]
-struct Term {
-    key: String,
-    whole: Vec<Value>,
-    parts: Vec<Vec<Value>>,
-}
-
 impl Selection {
     pub fn parse(arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         let mut selection = Self::default();
@@ -64,6 +38,8 @@ impl Selection {
             let typed = argument.as_ref();
             if typed.starts_with('{') {
                 selection.add(Alternative::parse(typed)?);
+            } else if let Some(clause) = Clause::parse(typed)? {
+                selection.clauses.push(clause);
             } else {
                 terms.push(Term::parse(typed)?);
             }
@@ -81,16 +57,30 @@ impl Selection {
     }
 
     pub fn is_everything(&self) -> bool {
-        self.terms.typed.is_empty() && self.alternatives.is_empty()
+        self.terms.typed.is_empty() && self.alternatives.is_empty() && self.clauses.is_empty()
     }
 
     pub fn names(&self, key: &str) -> bool {
         let has_key = |terms: &Terms| terms.accepted.contains_key(key);
-        has_key(&self.terms) || self.alternatives.iter().any(|one| has_key(&one.terms))
+        let mut comparisons = self.clauses.iter().flat_map(|one| &one.comparisons);
+        has_key(&self.terms)
+            || self.alternatives.iter().any(|one| has_key(&one.terms))
+            || comparisons.any(|comparison| comparison.name == key)
+    }
+
+    /// Takes out the filters that name something other than these jobs' parameters, such as a metric.
+    pub fn take_filters_on_results<'a>(
+        &mut self,
+        jobs: impl Iterator<Item = Candidate<'a>> + Clone,
+    ) -> Vec<String> {
+        let is_on_results = |clause: &mut Clause| clause.unknown_name(jobs.clone()).is_some();
+        let taken = self.clauses.extract_if(.., is_on_results);
+        taken.map(|clause| clause.typed).collect()
     }
 
     pub fn selects(&self, job: Candidate<'_>) -> bool {
         self.terms.select(job)
+            && self.clauses.iter().all(|clause| clause.selects(job))
             && (self.alternatives.is_empty() || self.alternatives_of(job).next().is_some())
     }
 
@@ -144,6 +134,12 @@ impl Selection {
             let argument = format!("--only {}", alternative.typed);
             check(&alternative.terms, &argument, picks)?;
         }
+        for clause in &self.clauses {
+            clause.check(jobs.clone())?;
+        }
+        if !self.clauses.is_empty() && !jobs.clone().any(|job| self.selects(job)) {
+            refuse!(NO_LINE, "--only: no job passes all of it");
+        }
         Ok(())
     }
 
@@ -167,96 +163,6 @@ impl Selection {
             }
         }
         known
-    }
-}
-
-impl Terms {
-    fn new(typed: Vec<Term>) -> Self {
-        let mut accepted: IndexMap<String, Vec<Value>> = IndexMap::new();
-        for term in &typed {
-            let readings = term.whole.iter().chain(term.parts.iter().flatten());
-            let values = accepted.entry(term.key.clone()).or_default();
-            values.extend(readings.cloned());
-        }
-        let mut sets = Vec::new();
-        for (key, values) in &accepted {
-            sets.push((key.clone(), ValueSet::new(values)));
-        }
-        Self {
-            accepted,
-            sets,
-            typed,
-        }
-    }
-
-    fn select(&self, job: Candidate<'_>) -> bool {
-        self.sets.iter().all(|(key, set)| {
-            let readings = readings_of_job(job, key);
-            readings.iter().any(|own| set.contains(own))
-        })
-    }
-
-    fn hold(&self, fits: impl Fn(&str, &[Value]) -> bool) -> bool {
-        self.accepted.iter().all(|(key, values)| fits(key, values))
-    }
-}
-
-impl Term {
-    fn parse(argument: &str) -> Result<Self> {
-        let Assignment { key, typed, node } = Assignment::parse("--only", argument)?;
-        let mut parts = readings_of_items(key, &node);
-        if !node.is_list() && typed.contains(',') {
-            for piece in typed.split(',').filter(|piece| !piece.is_empty()) {
-                let alone = format!("{key}={piece}");
-                let as_yaml = Assignment::parse("--only", &alone)?.node.value();
-                parts.push(vec![piece.into(), as_yaml]);
-            }
-        }
-        Ok(Self {
-            key: key.to_owned(),
-            whole: vec![typed.into(), node.value()],
-            parts,
-        })
-    }
-
-    /// Names the key or the value, if no job has it.
-    fn unknown_in<'a>(
-        &self,
-        known: &KnownValues<'_>,
-        jobs: impl Iterator<Item = Candidate<'a>> + Clone,
-    ) -> Option<String> {
-        let key = self.key.as_str();
-        let values = known.get(key)?;
-        let is_known = |readings: &[Value]| {
-            let set = ValueSet::new(readings);
-            set.match_keys().any(|one| values.get(one) == Some(&true))
-        };
-        if is_known(&self.whole) {
-            return None;
-        }
-        let stray = if self.parts.is_empty() {
-            &self.whole
-        } else {
-            self.parts.iter().find(|part| !is_known(part))?
-        };
-        let typed = stray.first().map(value::plain).unwrap_or_default();
-        let mut present = Vec::new();
-        for (stage, _, params) in jobs.clone() {
-            if let Some(value) = params.get(key) {
-                present.push(value::plain(value));
-            } else if key == STAGE {
-                present.push(stage.to_owned());
-            }
-        }
-        let message = if !present.is_empty() {
-            unknown(key, &typed, present)
-        } else if key == JOB {
-            format!("no job's id starts with `{typed}`")
-        } else {
-            let names = jobs.flat_map(|(.., params)| params.keys().map(String::as_str));
-            unknown("parameter", key, names.chain([STAGE, JOB]))
-        };
-        Some(message)
     }
 }
 
@@ -284,39 +190,5 @@ impl Alternative {
             typed: typed.to_owned(),
             terms: Terms::new(terms),
         })
-    }
-}
-
-fn readings_of_items(key: &str, node: &Node) -> Vec<Vec<Value>> {
-    if !node.is_list() {
-        return Vec::new();
-    }
-    node.items()
-        .iter()
-        .map(|item| readings(key, item))
-        .collect()
-}
-
-/// A job's id may look like a number.
-fn readings(key: &str, node: &Node) -> Vec<Value> {
-    if key == JOB {
-        vec![value::plain(&node.value()).into()]
-    } else {
-        vec![node.value()]
-    }
-}
-
-/// The values that pick the job. Those for its id are all the starts of it.
-fn readings_of_job<'a>((stage, job, params): Candidate<'a>, key: &str) -> Vec<Cow<'a, Value>> {
-    match (params.get(key), key) {
-        (Some(actual), _) => vec![Cow::Borrowed(actual)],
-        (None, STAGE) => vec![Cow::Owned(stage.into())],
-        (None, JOB) => {
-            let id = job.to_string();
-            (1..=id.len())
-                .map(|end| Cow::Owned(id[..end].into()))
-                .collect()
-        }
-        (None, _) => Vec::new(),
     }
 }

@@ -1,0 +1,279 @@
+//! The YAML that declares a ranking as a table or a figure.
+
+use std::collections::HashSet;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::json;
+use sweepr_spec::file::{Better, FigureKind};
+use sweepr_spec::metrics::{Labels, STEP};
+use sweepr_spec::value::{SEED, match_key};
+use sweepr_spec::{Params, Value, yaml_key, yaml_value};
+
+use super::field::Field;
+use super::ranking::{Ranking, Unit};
+use super::step::Step;
+use super::types::{Board, Column, Job};
+
+/// One entry under `tables` or `figures`.
+pub struct Declaration {
+    pub is_table: bool,
+    pub name: String,
+    keys: Params,
+}
+
+#[derive(Default)]
+pub struct FigureRequest {
+    /// Lines are over the steps.
+    pub kind: FigureKind,
+    pub column: usize,
+    /// The parameters along its axes.
+    pub axes: Vec<String>,
+    pub series: Vec<String>,
+    pub step: Step,
+    pub has_log_x: bool,
+    pub has_log_y: bool,
+    pub smooth: f64,
+    /// The first and the last step to show.
+    pub window: Option<(f64, f64)>,
+}
+
+impl Declaration {
+    fn set(&mut self, key: &str, value: impl Into<Value>) {
+        let value = value.into();
+        if !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty()) {
+            self.keys.insert(key.to_owned(), value);
+        }
+    }
+
+    /// To be added to the sweep file.
+    pub fn yaml(&self) -> String {
+        let section = if self.is_table { "tables" } else { "figures" };
+        let mut text = format!("{section}:\n  {}:\n", yaml_key(&self.name));
+        for (key, value) in &self.keys {
+            let one_line = yaml_value(value);
+            match value.as_array() {
+                Some(items) if one_line.len() > 90 => {
+                    text += &format!("    {key}:\n");
+                    for item in items {
+                        text += &format!("      - {}\n", yaml_value(item));
+                    }
+                }
+                _ => text += &format!("    {key}: {one_line}\n"),
+            }
+        }
+        text
+    }
+}
+
+impl Ranking<'_> {
+    pub fn declare_table(&self, columns: &[usize], step: Step) -> Declaration {
+        let board = self.board;
+        let mut table = self.declaration(true, "leaderboard");
+        table.set("where", self.filters(&Labels::new()));
+        let mut rows = self.differing();
+        if self.unit == Unit::Job {
+            rows.push(SEED);
+        }
+        table.set("rows", rows);
+
+        let mut metrics = IndexMap::new();
+        let mut labels = IndexSet::new();
+        for column in columns.iter().map(|column| &board.columns[*column]) {
+            let mut metric = self.metric(column);
+            if step != Step::Last && !column.has_steps {
+                metric["at"] = "last".into();
+            }
+            metrics.entry(&column.metric).or_insert(metric);
+            let same = board
+                .columns
+                .iter()
+                .filter(|other| other.metric == column.metric);
+            if same.clone().count() > 1 {
+                labels.extend(same.flat_map(|other| other.labels.keys().map(String::as_str)));
+            }
+        }
+        if !labels.is_empty() {
+            table.set(
+                "columns",
+                ["metric"].into_iter().chain(labels).collect::<Value>(),
+            );
+        }
+        table.set("metrics", metrics.into_values().collect::<Value>());
+        table.set("at", at(board, step));
+        if let Some((Field::Metric(column), is_descending)) = self.order {
+            table.set("sort", extreme(&board.columns[column], is_descending));
+            table.set("rules", "none");
+        }
+        // Single seeds are no rivals, and the test for added seeds belongs to the table that adds them.
+        if self.unit == Unit::Job || board.is_sequential {
+            table.set("bold", "none");
+        }
+        table
+    }
+
+    pub fn declare_figure(&self, request: &FigureRequest) -> Declaration {
+        let column = &self.board.columns[request.column];
+        let is_curve = request.kind == FigureKind::Lines;
+        let name = if is_curve {
+            "curves"
+        } else {
+            request.kind.name()
+        };
+        let mut figure = self.declaration(false, name);
+        if !is_curve {
+            figure.set("kind", name);
+        }
+        let mut conditions = self.filters(&column.labels);
+        if let Some((first, last)) = request.window {
+            conditions.push(format!("{STEP} >= {first}").into());
+            conditions.push(format!("{STEP} <= {last}").into());
+        }
+        figure.set("where", conditions);
+        match (request.kind, request.axes.as_slice()) {
+            (FigureKind::Lines, _) => figure.set("x", STEP),
+            (FigureKind::HeatMap, [x, y]) => {
+                figure.set("x", x.as_str());
+                figure.set("y", y.as_str());
+            }
+            (FigureKind::Scatter, [x]) => figure.set("x", x.as_str()),
+            (_, axes) => figure.set("x", axes),
+        }
+        figure.set("series", request.series.as_slice());
+        figure.set("metric", self.metric(column));
+        if !is_curve && column.has_steps {
+            figure.set("at", at(self.board, request.step));
+        }
+        for (key, is_log) in [
+            ("x_scale", request.has_log_x),
+            ("y_scale", request.has_log_y),
+        ] {
+            if is_log {
+                figure.set(key, "log");
+            }
+        }
+        if request.smooth > 0.0 {
+            figure.set("smooth", request.smooth);
+        }
+        if request.kind == FigureKind::Parallel {
+            figure.set("width", "page");
+        }
+        figure
+    }
+
+    fn declaration(&self, is_table: bool, name: &str) -> Declaration {
+        let mut declaration = Declaration {
+            is_table,
+            name: name.to_owned(),
+            keys: Params::new(),
+        };
+        let stage = self.board.jobs.first().map(|job| job.stage.as_str());
+        declaration.set("stage", stage);
+        declaration
+    }
+
+    fn metric(&self, column: &Column) -> Value {
+        let mut metric = json!({"name": column.metric});
+        match column.better {
+            Some(Better::Higher) => metric["better"] = "higher".into(),
+            Some(Better::Lower) => metric["better"] = "lower".into(),
+            None => {}
+        }
+        metric
+    }
+
+    /// Those that let exactly the ranking's jobs through, and of their values those with these labels.
+    fn filters(&self, labels: &Labels) -> Vec<Value> {
+        let mut filters = self
+            .one_filter()
+            .map_or_else(|| self.filter_for_each_row(), |one| vec![one]);
+        for filter in &mut filters {
+            for (name, text) in labels {
+                filter.insert(name.clone(), accepted([&text.as_str().into()]));
+            }
+        }
+        filters.retain(|filter| !filter.is_empty());
+        filters.into_iter().map(Value::Object).collect()
+    }
+
+    /// `None` if no one filter picks the jobs.
+    fn one_filter(&self) -> Option<Params> {
+        let board = self.board;
+        let indexes = self.rows.iter().flat_map(|row| &row.jobs);
+        let chosen: Vec<&Job> = indexes.map(|job| &board.jobs[*job]).collect();
+        let mut filter = Params::new();
+        let mut remaining: Vec<&Job> = board.jobs.iter().collect();
+        for name in board.parameters.iter().map(String::as_str).chain([SEED]) {
+            let value_of = |job: &Job| job.params.get(name).cloned().unwrap_or_default();
+            let values: IndexSet<Value> = chosen.iter().map(|job| value_of(job)).collect();
+            let keys: HashSet<String> = values.iter().map(match_key).collect();
+            let before = remaining.len();
+            remaining.retain(|job| keys.contains(&match_key(&value_of(job))));
+            if remaining.len() < before {
+                filter.insert(name.to_owned(), accepted(&values));
+            }
+        }
+        (remaining.len() == chosen.len()).then_some(filter)
+    }
+
+    fn filter_for_each_row(&self) -> Vec<Params> {
+        let board = self.board;
+        let mut filters = Vec::new();
+        for row in &self.rows {
+            let mut filter = Params::new();
+            for name in &board.parameters {
+                let value = board.jobs[row.jobs[0]].params.get(name);
+                filter.insert(name.clone(), accepted([value.unwrap_or(&Value::Null)]));
+            }
+            if row.jobs.len() < board.settings[row.setting].jobs.len() {
+                let seeds = row
+                    .jobs
+                    .iter()
+                    .filter_map(|job| board.jobs[*job].params.get(SEED));
+                filter.insert(SEED.to_owned(), accepted(seeds));
+            }
+            filters.push(filter);
+        }
+        filters
+    }
+}
+
+/// What a filter gives for a name. A lone value needs no list, unless it would read as something else.
+fn accepted<'a>(values: impl IntoIterator<Item = &'a Value>) -> Value {
+    let values: Vec<Value> = values.into_iter().map(without_expressions).collect();
+    match values.as_slice() {
+        [only] if !only.is_array() && only != "*" => only.clone(),
+        _ => values.into(),
+    }
+}
+
+fn without_expressions(value: &Value) -> Value {
+    match value {
+        Value::String(text) => text.replace("${", "$${").into(),
+        Value::Array(items) => items.iter().map(without_expressions).collect(),
+        Value::Object(fields) => {
+            let fields = fields.iter();
+            fields
+                .map(|(name, field)| (name, without_expressions(field)))
+                .collect()
+        }
+        other => other.clone(),
+    }
+}
+
+fn at(board: &Board, step: Step) -> Value {
+    match step {
+        Step::Last => Value::Null,
+        Step::Fixed(step) => step.into(),
+        Step::Extreme { column, better } => {
+            extreme(&board.columns[column], better == Better::Higher)
+        }
+    }
+}
+
+fn extreme(column: &Column, is_highest: bool) -> Value {
+    let mut extreme = json!({if is_highest { "max" } else { "min" }: column.metric});
+    if column.name != column.metric && !column.labels.is_empty() {
+        extreme["where"] = json!(column.labels);
+    }
+    extreme
+}
