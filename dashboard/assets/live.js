@@ -1,59 +1,88 @@
-// Keeps a page up to date by fetching it again and swapping in the parts marked `data-live`.
+// Fetches the page again and morphs it in place: each second, and when the user changes its view.
+
+import { Idiomorph } from "./vendor/idiomorph-0.8.0/idiomorph.esm.js";
 
 const PAUSE_MS = 1000;
-const TIMEOUT_MS = 10000;
-const TIP_REACH_PX = 40;
+const TIMEOUT_MS = 30000;
+const HOW_TO_REOPEN = "To open it again, run `sweepr serve` in the project's folder.";
 
 /**
- * What the server last sent for each live part. The page's own markup may have been touched since.
- * @type {Map<string, string>}
+ * Why the page is fetched: to keep it fresh, for what the user entered in a form, or for another link.
+ * @typedef {"poll" | "form" | "link"} Reason
  */
-const received = new Map();
 
-/**
- * @param {ParentNode} root
- * @returns {Element[]}
- */
-function liveParts(root) {
-  return [...root.querySelectorAll("[data-live]")];
+/** What the server last sent, if all of it is on the page. */
+let shown = "";
+/** Counts fetches. Only the latest counts, since an earlier one may be for another view. */
+let latest = 0;
+let isNavigating = false;
+/** The page shows the state in which the coordinator stopped. */
+let isFinal = false;
+
+/** @returns {HTMLElement | null} */
+function logBox() {
+  return document.getElementById("log-text");
 }
 
 /**
- * Swaps one part, and keeps its scrolling and the keyboard's place in it.
- * @param {Element} old
- * @param {Element} fresh
+ * @param {Element} box
+ * @returns {boolean}
  */
-function swap(old, fresh) {
-  const scrolled = [...old.querySelectorAll(".scroll")].map((box) => ({
-    left: box.scrollLeft,
-    top: box.scrollTop,
-    isAtEnd: box.scrollTop + box.clientHeight >= box.scrollHeight - 4,
-  }));
-  const controls = "a, button, [tabindex]";
-  const focused = document.activeElement;
-  const place = focused ? [...old.querySelectorAll(controls)].indexOf(focused) : -1;
-
-  old.replaceWith(fresh);
-  fresh.querySelectorAll(".scroll").forEach((box, index) => {
-    const before = scrolled[index] ?? { left: 0, top: 0, isAtEnd: true };
-    box.scrollTo(before.left, before.isAtEnd && box.matches(".log") ? box.scrollHeight : before.top);
-  });
-  if (focused && place >= 0) {
-    const all = [...fresh.querySelectorAll(controls)];
-    const link = focused.getAttribute("href");
-    const twin = all.find((control) => link && control.getAttribute("href") === link) ?? all[place];
-    if (twin instanceof HTMLElement && twin.tagName === focused.tagName) twin.focus({ preventScroll: true });
-  }
+function isAtEnd(box) {
+  return box.scrollTop + box.clientHeight >= box.scrollHeight - 4;
 }
 
 /**
  * @param {Element} part
- * @returns {boolean} Whether a swap would take something out of the user's hands.
+ * @returns {boolean} Whether an update would take something out of the user's hands.
  */
 function isInUse(part) {
+  if (part === logBox() && !isAtEnd(part)) return true;
+  if (part.matches("select:focus, input[type=range]:active")) return true;
+  if (!part.matches("[data-live]")) return false;
   const selection = document.getSelection();
   const isSelected = selection !== null && !selection.isCollapsed && selection.containsNode(part, true);
-  return isSelected || part.querySelector("select:focus, :active") !== null;
+  return isSelected || part.querySelector("a:active, input:active, button:active") !== null;
+}
+
+/**
+ * @param {Element} main
+ * @param {Element} fresh
+ * @param {Reason} reason
+ * @returns {boolean} Whether all of it was updated.
+ */
+function morph(main, fresh, reason) {
+  let isWhole = true;
+  /** @type {(old: Node, node: Node) => boolean} */
+  const beforeNodeMorphed = (old, node) => {
+    if (!(old instanceof HTMLElement && node instanceof HTMLElement)) return true;
+    // A chart's own elements are the library's.
+    if (old.matches(".chart") && node.matches(".chart") && old.id === node.id) {
+      Object.assign(old.dataset, node.dataset);
+      old.ariaLabel = node.ariaLabel;
+      return false;
+    }
+    if (reason !== "poll" || !isInUse(old)) return true;
+    isWhole = false;
+    return false;
+  };
+  /** @type {(name: string, element: Element) => boolean} */
+  const beforeAttributeUpdated = (name, element) => {
+    const isTheUsers = element.matches("input:not([type=hidden]), textarea") && ["value", "checked"].includes(name);
+    // A checkbox of the view may have come to stand for another setting.
+    const isOfTheView = element.matches("[type=checkbox][form=view]");
+    return name !== "open" && !(reason === "poll" && isTheUsers && !isOfTheView);
+  };
+  const log = logBox();
+  const followsLog = log === null || isAtEnd(log);
+  Idiomorph.morph(main, fresh, {
+    ignoreActiveValue: reason === "form" && document.activeElement?.matches("[type=search]"),
+    callbacks: { beforeNodeMorphed, beforeAttributeUpdated },
+  });
+  if (followsLog) logBox()?.scrollTo({ top: logBox()?.scrollHeight });
+  document.getElementById("log-paused")?.toggleAttribute("hidden", followsLog);
+  document.dispatchEvent(new Event("morphed"));
+  return isWhole;
 }
 
 /** @param {string} trouble Empty when all is well. */
@@ -62,92 +91,92 @@ function showConnection(trouble) {
   if (banner && banner.textContent !== trouble) {
     banner.textContent = trouble;
     banner.hidden = !trouble;
-    document.body.classList.toggle("disconnected", Boolean(trouble));
+    document.body.classList.toggle("disconnected", Boolean(trouble) && !isFinal);
   }
 }
 
-/** @returns {Promise<void>} */
-async function refresh() {
+function showDisconnected() {
+  const stale = `Disconnected from the coordinator, so this may be out of date. Reconnecting… If it has stopped: ${HOW_TO_REOPEN}`;
+  showConnection(isFinal ? `The coordinator has stopped, and this is the final state. ${HOW_TO_REOPEN}` : stale);
+}
+
+/**
+ * @param {Reason} reason
+ * @returns {Promise<void>}
+ */
+async function refresh(reason) {
+  const number = ++latest;
   const response = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const text = await response.text();
+  if (number !== latest) return;
+  if (!response.ok && reason !== "poll") return location.reload();
   if (response.status === 401) return showConnection("You have been signed out. Reload the page to sign in again.");
+  // So a proxy answers for a coordinator that is gone.
+  if (response.status === 502) return showDisconnected();
   if (!response.ok) return showConnection(`The coordinator answered ${response.status}. Trying again…`);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const fresh of liveParts(page)) {
-    const old = document.getElementById(fresh.id);
-    if (old && received.get(fresh.id) !== fresh.outerHTML && !isInUse(old)) {
-      received.set(fresh.id, fresh.outerHTML);
-      swap(old, fresh);
-    }
-  }
+  const main = document.querySelector("main");
+  const fresh = text === shown && reason === "poll" ? null : new DOMParser().parseFromString(text, "text/html").querySelector("main");
+  if (main && fresh) shown = morph(main, fresh, reason) ? text : "";
   showConnection("");
 }
 
-/** @returns {Promise<void>} */
-async function keepFresh() {
-  const start = performance.now();
-  if (!document.hidden) {
-    await refresh().catch(() => showConnection("Disconnected from the coordinator. This may be out of date. Reconnecting…"));
-  }
-  setTimeout(keepFresh, Math.min(Math.max(PAUSE_MS, 8 * (performance.now() - start)), 5 * PAUSE_MS));
-}
-
 /**
- * @param {HTMLAnchorElement} link
+ * @param {Reason} reason
  * @returns {Promise<void>}
  */
-async function copyTarget(link) {
-  const response = await fetch(link.href);
-  if (!response.ok) throw new Error(response.statusText);
-  await navigator.clipboard.writeText(await response.text());
-  const label = link.dataset.label ?? link.textContent ?? "";
-  link.dataset.label = label;
-  link.textContent = "Copied";
-  setTimeout(() => link.replaceChildren(label), 1500);
+async function show(reason) {
+  isNavigating = true;
+  document.body.ariaBusy = "true";
+  const number = latest + 1;
+  await refresh(reason).catch(showDisconnected);
+  if (number === latest) {
+    isNavigating = false;
+    document.body.ariaBusy = null;
+  }
 }
 
 /**
- * Shows the value of the bar under the pointer, or else of the nearest point.
- * @param {PointerEvent} event
+ * Shows another view of this page, and keeps the scrolling and the keyboard's place.
+ * @param {URLSearchParams} query
+ * @param {Reason} reason
  */
-function showTip(event) {
-  const tip = document.getElementById("tip");
-  const target = event.target instanceof Element ? event.target : null;
-  let nearest = { distance: TIP_REACH_PX, text: "" };
-  for (const title of target?.closest(".figure svg")?.querySelectorAll("title") ?? []) {
-    const box = title.parentElement?.getBoundingClientRect();
-    if (!box) continue;
-    const away = Math.hypot(box.x + box.width / 2 - event.clientX, box.y + box.height / 2 - event.clientY);
-    const distance = title.parentElement === target ? 0 : away;
-    if (distance < nearest.distance) nearest = { distance, text: title.textContent ?? "" };
-  }
-  if (!tip) return;
-  tip.textContent = nearest.text;
-  tip.hidden = !nearest.text;
-  tip.style.left = `${Math.max(4, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 8))}px`;
-  tip.style.top = `${event.clientY - tip.offsetHeight - 10}px`;
+export function navigate(query, reason = "link") {
+  const search = query.size > 0 ? `?${query}` : "";
+  if (search !== location.search) history.pushState(null, "", location.pathname + search);
+  show(reason);
 }
 
-document.addEventListener("pointermove", showTip);
+/**
+ * @param {(query: URLSearchParams) => void} change
+ */
+export function changeView(change) {
+  const query = new URLSearchParams(location.search);
+  change(query);
+  navigate(query);
+}
 
-document.addEventListener("click", (event) => {
-  const link = event.target;
-  // Browsers offer the clipboard only on localhost and over TLS. Elsewhere the link downloads the file.
-  if (link instanceof HTMLAnchorElement && "copy" in link.dataset && navigator.clipboard) {
-    event.preventDefault();
-    copyTarget(link).catch(() => location.assign(link.href));
+/** @returns {Promise<void>} */
+async function poll() {
+  const start = performance.now();
+  if (!document.hidden && !isNavigating && document.querySelector("[data-live]")) {
+    await refresh("poll").catch(showDisconnected);
   }
-});
+  setTimeout(poll, Math.min(Math.max(PAUSE_MS, 4 * (performance.now() - start)), 4 * PAUSE_MS));
+}
 
-document.addEventListener("submit", (event) => {
-  const question = event.target instanceof HTMLFormElement && event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
+/** @param {MessageEvent<string>} event */
+async function onPulse(event) {
+  if (event.data === "running") isFinal = false;
+  if (event.data !== "ending" || isFinal) return;
+  await show("poll");
+  isFinal = true;
+}
 
-document.addEventListener("keydown", (event) => {
-  const isSend = event.key === "Enter" && (event.ctrlKey || event.metaKey);
-  if (isSend && event.target instanceof HTMLTextAreaElement) event.target.form?.requestSubmit();
-});
-
-for (const part of liveParts(document)) received.set(part.id, part.outerHTML);
-for (const log of document.querySelectorAll(".log")) log.scrollTo(0, log.scrollHeight);
-if (received.size > 0) setTimeout(keepFresh, PAUSE_MS);
+export function keepFresh() {
+  if (!document.querySelector("[data-live]")) return;
+  logBox()?.scrollTo({ top: logBox()?.scrollHeight });
+  addEventListener("popstate", () => show("link"));
+  // A worker's timers go on in a tab that is hidden.
+  new Worker(new URL("pulse.js", import.meta.url), { type: "module" }).addEventListener("message", onPulse);
+  setTimeout(poll, PAUSE_MS);
+}

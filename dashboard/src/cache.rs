@@ -11,14 +11,22 @@ use tokio::sync::watch;
 
 /// How long a page waits for a new result.
 const MAX_WAIT: Duration = Duration::from_millis(120);
+/// The same when there is no earlier one to show.
+const FIRST_WAIT: Duration = Duration::from_millis(1500);
+/// An open page asks again within this time.
+const MAX_POLL_GAP: Duration = Duration::from_secs(6);
 /// How long a result that nobody looks at keeps its memory.
 const MAX_UNUSED: Duration = Duration::from_secs(120);
 
-type Outcome = std::result::Result<Arc<dyn Any + Send + Sync>, String>;
+type Outcome = std::result::Result<Arc<dyn Any + Send + Sync>, Arc<Error>>;
 type Entries = HashMap<String, Entry>;
 
 #[derive(Clone)]
-pub struct Cache(Arc<Mutex<Entries>>);
+pub struct Cache {
+    entries: Arc<Mutex<Entries>>,
+    /// The page will not be fetched again, so it waits for a result that is up to date.
+    pub is_last_look: bool,
+}
 
 struct Entry {
     outcome: watch::Sender<Option<Outcome>>,
@@ -46,11 +54,11 @@ impl Entry {
         }
     }
 
-    fn is_due(&self, inputs_hash: u64, now: Instant) -> bool {
+    fn is_due(&self, inputs_hash: u64, now: Instant, is_urgent: bool) -> bool {
         match self.state {
             State::Computing => false,
             State::Idle { next_start } => {
-                self.inputs_hash != Some(inputs_hash) && next_start <= now
+                self.inputs_hash != Some(inputs_hash) && (is_urgent || next_start <= now)
             }
         }
     }
@@ -60,12 +68,19 @@ impl Cache {
     pub fn new() -> Self {
         let entries = Arc::default();
         tokio::spawn(Self::evict_unused(Arc::downgrade(&entries)));
-        Self(entries)
+        Self::of(entries)
+    }
+
+    fn of(entries: Arc<Mutex<Entries>>) -> Self {
+        Self {
+            entries,
+            is_last_look: false,
+        }
     }
 
     /// Runs until the cache is dropped.
     async fn evict_unused(entries: Weak<Mutex<Entries>>) {
-        while let Some(cache) = entries.upgrade().map(Self) {
+        while let Some(cache) = entries.upgrade().map(Self::of) {
             cache
                 .entries()
                 .retain(|_, entry| entry.last_used.elapsed() < MAX_UNUSED);
@@ -75,7 +90,7 @@ impl Cache {
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The newest result for `key`, or `None` while the first is on its way. It is made anew when `inputs` change.
@@ -88,10 +103,19 @@ impl Cache {
         self.get_within(MAX_WAIT, key, inputs, make).await
     }
 
-    /// The same, for a page that would rather wait this long for a new result.
-    pub async fn get_within<T: Send + Sync + 'static>(
+    /// The same, for a page that is nothing without it, and so would rather wait a little for the first.
+    pub async fn get_patiently<T: Send + Sync + 'static>(
         &self,
-        wait: Duration,
+        key: String,
+        inputs: impl Hash,
+        make: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<Option<Arc<T>>> {
+        self.get_within(FIRST_WAIT, key, inputs, make).await
+    }
+
+    async fn get_within<T: Send + Sync + 'static>(
+        &self,
+        first_wait: Duration,
         key: String,
         inputs: impl Hash,
         make: impl Future<Output = Result<T>> + Send + 'static,
@@ -103,15 +127,18 @@ impl Cache {
 
         let mut outcome;
         let is_computing;
+        let is_urgent;
         // The lock must be given up before the wait.
         {
             let mut entries = self.entries();
             let entry = entries
                 .entry(key.clone())
                 .or_insert_with(|| Entry::new(now));
+            // What was shown a while ago may be far out of date, and a download is not fetched again.
+            is_urgent = self.is_last_look || now - entry.last_used > MAX_POLL_GAP;
             entry.last_used = now;
             outcome = entry.outcome.subscribe();
-            if entry.is_due(inputs_hash, now) {
+            if entry.is_due(inputs_hash, now, is_urgent) {
                 entry.inputs_hash = Some(inputs_hash);
                 entry.state = State::Computing;
                 tokio::spawn(self.clone().compute(key, make));
@@ -119,6 +146,9 @@ impl Cache {
             is_computing = matches!(entry.state, State::Computing);
         }
         if is_computing {
+            let is_first = is_urgent || outcome.borrow().is_none();
+            let wait = if is_first { first_wait } else { MAX_WAIT };
+            let wait = if self.is_last_look { FIRST_WAIT } else { wait };
             // If the new result is not in by then, the last one will do.
             let _ = tokio::time::timeout(wait, outcome.changed()).await;
         }
@@ -126,7 +156,7 @@ impl Cache {
         let newest = outcome.borrow().clone();
         match newest {
             Some(Ok(value)) => Ok(value.downcast().ok()),
-            Some(Err(message)) => Err(Error::Invalid(message)),
+            Some(Err(error)) => Err(copy_of(&error)),
             None => Ok(None),
         }
     }
@@ -139,7 +169,7 @@ impl Cache {
         let start = Instant::now();
         let outcome: Outcome = match make.await {
             Ok(value) => Ok(Arc::new(value)),
-            Err(error) => Err(error.to_string()),
+            Err(error) => Err(Arc::new(error)),
         };
         if let Some(entry) = self.entries().get_mut(&key) {
             // An open page may take a fifth of one core at most.
@@ -157,5 +187,15 @@ impl Cache {
             }
             entry.outcome.send_replace(Some(outcome));
         }
+    }
+}
+
+/// A fault of the coordinator's must not pass for one in the request.
+fn copy_of(error: &Error) -> Error {
+    let message = error.to_string();
+    match error {
+        Error::Invalid(_) => Error::Invalid(message),
+        Error::NotFound(_) => Error::NotFound(message),
+        _ => Error::Unavailable(message),
     }
 }

@@ -44,14 +44,21 @@ pub fn brief(text: &str) -> String {
     shorten(text.lines().next().unwrap_or_default(), 200)
 }
 
-/// A job's label without the `name=value` words of these parameters.
-pub fn without_params(label: &str, names: &[&str]) -> String {
-    let mut kept = Vec::new();
-    for word in label.split(' ') {
-        match word.split_once('=') {
-            Some((name, _)) if names.contains(&name) => {}
-            _ => kept.push(word),
-        }
-    }
-    kept.join(" ")
+/// A message as a sentence.
+pub fn sentence(message: &str) -> String {
+    let mut chars = message.chars();
+    let first = chars
+        .next()
+        .map(|c| c.to_uppercase().to_string())
+        .unwrap_or_default();
+    let stop = if message.ends_with(['.', '?']) {
+        ""
+    } else {
+        "."
+    };
+    format!("{first}{}{stop}", chars.as_str())
+}
+
+pub fn size(bytes: &u64) -> String {
+    bytesize::ByteSize(*bytes).to_string()
 }

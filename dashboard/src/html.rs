@@ -3,6 +3,10 @@
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
 use sweepr_coordinator::{Access, Error};
+use sweepr_spec::SpecError;
+use tokio::task::JoinError;
+
+use crate::format::sentence;
 
 pub type Rendered = Result<Html<String>, Failure>;
 
@@ -55,13 +59,25 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<SpecError> for Failure {
+    fn from(error: SpecError) -> Self {
+        Self(error.into())
+    }
+}
+
+impl From<JoinError> for Failure {
+    fn from(error: JoinError) -> Self {
+        Self(error.into())
+    }
+}
+
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let status = self.0.status();
         let title = status.canonical_reason().unwrap_or("Error");
         let page = FailurePage {
             chrome: Chrome::new(title, "", Access::Open),
-            message: self.0.to_string(),
+            message: sentence(&self.0.to_string()),
         };
         (status, Html(page.render().unwrap_or_default())).into_response()
     }

@@ -1,6 +1,7 @@
 //! The paths and query strings of links.
 
 use serde::Serialize;
+use sweepr_spec::ids::JobId;
 
 pub fn path_part(text: &str) -> String {
     askama::filters::urlencode_strict(text)
@@ -18,7 +19,7 @@ pub fn query_string(query: &impl Serialize) -> String {
     format!("?{encoded}")
 }
 
-/// For serde: what is at its default stays out of a URL.
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
+/// The job's page then acts on that sweep.
+pub fn job_path(job: JobId, sweep: &str) -> String {
+    format!("/jobs/{job}?sweep={}", path_part(sweep))
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use askama::Template;
 use axum::Form;
-use axum::extract::{Query, Request, State};
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -14,6 +14,7 @@ use sweepr_coordinator::{Access, Error, READ_ONLY_PREFIX, Tokens};
 use crate::html::{Chrome, Failure, render};
 use crate::links::{query_string, sweep_path};
 use crate::site::Site;
+use crate::view::View;
 
 const LINK_LIFE: Duration = Duration::from_secs(3600);
 const COOKIE_LIFE: Duration = Duration::from_secs(30 * 86_400);
@@ -24,6 +25,9 @@ pub struct SignIn {
     key: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     next: String,
+    /// Set by the button that signs out.
+    #[serde(skip_serializing)]
+    out: bool,
 }
 
 #[derive(Template)]
@@ -42,7 +46,11 @@ pub fn sign_in_link(url: &str, token: &str, sweep: Option<&str>) -> String {
         link_key(token, now() + LINK_LIFE.as_secs())
     };
     let next = sweep.map(sweep_path).unwrap_or_default();
-    let query = query_string(&SignIn { key, next });
+    let query = query_string(&SignIn {
+        key,
+        next,
+        out: false,
+    });
     format!("{}/signin{query}", url.trim_end_matches('/'))
 }
 
@@ -123,7 +131,12 @@ fn is_cross_site(headers: &HeaderMap) -> bool {
         return false;
     };
     let origin_host = origin.split_once("://").map(|(_, host)| host);
-    origin_host != header_text(headers, header::HOST)
+    // A proxy may have put its own name for the coordinator in `Host`. No other site's page can set either header.
+    let hosts = [
+        header_text(headers, header::HOST),
+        header_text(headers, "x-forwarded-host"),
+    ];
+    origin_host.is_none() || !hosts.contains(&origin_host)
 }
 
 /// Lets a request through if it has the access that the page needs, and notes that access for the handler.
@@ -170,26 +183,52 @@ fn sign_in_form(next: String, was_refused: bool) -> Response {
     (StatusCode::UNAUTHORIZED, render(page)).into_response()
 }
 
-pub async fn follow_link(site: State<Site>, Query(request): Query<SignIn>) -> Response {
-    send_form(site, Form(request)).await
+/// A link never takes rights away, and one that has expired is no trouble to somebody who is signed in.
+pub async fn follow_link(State(site): State<Site>, headers: HeaderMap, view: View) -> Response {
+    let tokens = site.app.tokens();
+    let key = view.get("key");
+    let next = view.get("next");
+    let held = access_of_request(tokens, &headers);
+    let offered = access_of_key(tokens, key.trim(), now());
+    if offered != Access::Open && offered >= held {
+        sign_in(&site, offered, next)
+    } else if held == Access::Write || (held == Access::Read && !key.is_empty()) {
+        go_on_to(next).into_response()
+    } else {
+        sign_in_form(next.to_owned(), !key.is_empty())
+    }
 }
 
 pub async fn send_form(
     State(site): State<Site>,
-    Form(SignIn { key, next }): Form<SignIn>,
+    Form(SignIn { key, next, out }): Form<SignIn>,
 ) -> Response {
-    let access = access_of_key(site.app.tokens(), key.trim(), now());
-    if access == Access::Open {
-        return sign_in_form(next, !key.is_empty());
+    if out {
+        let ended = cookie_header(&site, Access::Open, Duration::ZERO);
+        return (ended, Redirect::to("/signin")).into_response();
     }
+    match access_of_key(site.app.tokens(), key.trim(), now()) {
+        Access::Open => sign_in_form(next, !key.is_empty()),
+        access => sign_in(&site, access, &next),
+    }
+}
+
+fn sign_in(site: &Site, access: Access, next: &str) -> Response {
+    (cookie_header(site, access, COOKIE_LIFE), go_on_to(next)).into_response()
+}
+
+fn go_on_to(next: &str) -> Redirect {
+    Redirect::to(if is_local_path(next) { next } else { "/" })
+}
+
+fn cookie_header(site: &Site, access: Access, life: Duration) -> [(header::HeaderName, String); 1] {
     let secure = if site.app.uses_tls { "; Secure" } else { "" };
     let cookie = format!(
         "{}; Path=/; HttpOnly; SameSite=Lax; Max-Age={}{secure}",
         cookie(site.app.tokens(), access),
-        COOKIE_LIFE.as_secs()
+        life.as_secs()
     );
-    let target = if is_local_path(&next) { &next } else { "/" };
-    ([(header::SET_COOKIE, cookie)], Redirect::to(target)).into_response()
+    [(header::SET_COOKIE, cookie)]
 }
 
 #[cfg(test)]

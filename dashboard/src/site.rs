@@ -7,6 +7,7 @@ use axum::http::request::Parts;
 use sweepr_coordinator::{Access, App, Error};
 
 use crate::cache::Cache;
+use crate::drafts::Drafts;
 use crate::html::Failure;
 use crate::links::sweep_path;
 use crate::sweep_frame::SweepFrame;
@@ -15,6 +16,7 @@ use crate::sweep_frame::SweepFrame;
 pub struct Site {
     pub app: Arc<App>,
     pub cache: Cache,
+    pub drafts: Arc<Drafts>,
 }
 
 /// What a handler starts from.
@@ -31,6 +33,7 @@ impl Context {
         Ok(SweepFrame {
             // `SWEEP@N` stays in the links.
             path: sweep_path(name),
+            name: name.to_owned(),
             ..SweepFrame::new(status, tab)
         })
     }
@@ -40,9 +43,11 @@ impl FromRequestParts<Site> for Context {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Failure> {
+        let mut cache = site.cache.clone();
+        cache.is_last_look = site.app.is_ending();
         Ok(Self {
             app: site.app.clone(),
-            cache: site.cache.clone(),
+            cache,
             access: *parts.extensions.get().ok_or(Error::Unauthorised)?,
         })
     }

@@ -3,17 +3,36 @@
 use std::hash::Hash;
 
 use sweepr_coordinator::Access;
+use sweepr_spec::ids::JobId;
 use sweepr_spec::job::JobState;
 use sweepr_spec::wire::SweepStatus;
 
 use crate::html::Chrome;
-use crate::links::sweep_path;
+use crate::links::{job_path, sweep_path};
+use crate::view::View;
 
 pub struct SweepFrame {
     pub status: SweepStatus,
+    /// As the link has it, which may be `SWEEP@N`.
+    pub name: String,
     pub path: String,
     pub tab: &'static str,
+    /// What holds from one tab to the next.
+    pub selection: View,
 }
+
+/// Each with its path, and whether it takes the selection.
+const TABS: [(&str, &str, bool); 9] = [
+    ("Overview", "", false),
+    ("Leaderboard", "/leaderboard", true),
+    ("Explore", "/explore", true),
+    ("Curves", "/curves", true),
+    ("Compare", "/compare", true),
+    ("Jobs", "/jobs", true),
+    ("Tables", "/tables", false),
+    ("Figures", "/figures", false),
+    ("File", "/file", false),
+];
 
 /// One state's part of the progress bar, in per cent of the whole.
 pub struct Segment {
@@ -26,9 +45,29 @@ impl SweepFrame {
     pub fn new(status: SweepStatus, tab: &'static str) -> Self {
         Self {
             path: sweep_path(&status.name),
+            name: status.name.clone(),
             status,
             tab,
+            selection: View::default(),
         }
+    }
+
+    pub fn tabs(&self) -> Vec<(&'static str, String)> {
+        let mut tabs = Vec::new();
+        for (name, path, takes_selection) in TABS {
+            let path = format!("{}{path}", self.path);
+            let link = if takes_selection {
+                self.selection.link_to(&path)
+            } else {
+                path
+            };
+            tabs.push((name, link));
+        }
+        tabs
+    }
+
+    pub fn job_link(&self, job: &JobId) -> String {
+        job_path(*job, &self.name)
     }
 
     pub fn chrome(&self, access: Access) -> Chrome {
@@ -38,7 +77,18 @@ impl SweepFrame {
     /// Changes whenever a job changes its state.
     pub fn jobs_version(&self) -> impl Hash + use<> {
         let running: Vec<_> = self.status.running.iter().map(|job| job.job).collect();
-        (self.status.counts.clone(), self.status.deferred, running)
+        // A search scores a trial a moment after its job has ended.
+        let scored = self
+            .status
+            .progress
+            .as_ref()
+            .map(|progress| format!("{progress:?}"));
+        (
+            self.status.counts.clone(),
+            self.status.deferred,
+            running,
+            scored,
+        )
     }
 
     /// Curves also grow while no job changes its state.

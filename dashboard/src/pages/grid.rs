@@ -1,20 +1,29 @@
-//! A stage's jobs as methods by splits and seeds. A cell holds several jobs when there are too many to show apart.
+//! A stage's jobs in a grid over its own axes. A cell holds several jobs when there are too many to show apart.
 
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 use sweepr_coordinator::Member;
+use sweepr_report::brief_value;
+use sweepr_spec::Value;
 use sweepr_spec::job::JobState;
-use sweepr_spec::value::{SEED, plain};
+use sweepr_spec::job_filter::{quote_name, quote_value};
+use sweepr_spec::value::SEED;
 use sweepr_spec::wire::Counts;
 
-use crate::format::{brief, without_params};
-use crate::links::query_string;
+use crate::format::brief;
+use crate::links::{job_path, sweep_path};
+use crate::view::View;
 
 /// Over all stages.
 const MAX_CELLS: usize = 2400;
 const MAX_ROWS: usize = 60;
 const MAX_COLUMNS: usize = 100;
+/// A taller grid turns an axis into columns, if that leaves no more than so many.
+const TALL: usize = 12;
+const WIDE: usize = 36;
+/// Where settings have no axes to go by, a row has so many.
+const SETTINGS_PER_ROW: usize = 25;
 /// A cell takes the first of these that any of its jobs is in.
 const URGENCY: [JobState; 8] = {
     use JobState::{Cancelled, Failed, Pruned, Queued, Running, Skipped, Succeeded, Waiting};
@@ -23,19 +32,12 @@ const URGENCY: [JobState; 8] = {
     ]
 };
 
+#[derive(Default)]
 pub struct Grid {
     pub stage: String,
-    /// Empty if the stage has no splits.
-    pub splits: Vec<SplitHeading>,
-    /// The heading of each column.
-    pub seeds: Vec<String>,
+    /// For each axis along the top: its name, and each heading with the columns that it spans.
+    pub header: Vec<(String, Vec<(String, usize)>)>,
     pub rows: Vec<Row>,
-}
-
-pub struct SplitHeading {
-    pub name: String,
-    /// How many columns it spans.
-    pub columns: usize,
 }
 
 pub struct Row {
@@ -51,208 +53,264 @@ pub struct Cell {
     pub link: String,
 }
 
-/// Which of a job's traits get rows or columns of their own.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Detail {
-    Everything,
-    MethodsSplitsAndSeeds,
-    MethodsAndSplits,
-    Nothing,
+/// A parameter with its values, in the order in which jobs have them.
+struct Axis<'a> {
+    name: &'a str,
+    values: IndexSet<&'a Value>,
 }
 
-/// A stage's jobs, sorted into cells. A name is empty where the jobs are not told apart by it.
-#[derive(Default)]
-struct Grouping<'a> {
-    rows: IndexSet<String>,
-    splits: IndexSet<String>,
-    seeds: IndexSet<String>,
-    groups: HashMap<Position, Group<'a>>,
-}
-
-/// Indexes into a [`Grouping`]'s names.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Position {
-    row: usize,
-    split: usize,
-    seed: usize,
-}
-
-/// The jobs of one cell.
-struct Group<'a> {
-    first: &'a Member,
-    counts: Counts,
+struct Stage<'a> {
+    sweep: &'a str,
+    members: Vec<&'a Member>,
+    max_cells: usize,
 }
 
 impl Grid {
-    /// Each grid has the most detail that fits.
-    pub fn for_each_stage(members: &[Member], sweep_path: &str) -> Vec<Self> {
-        let mut stages: IndexMap<&str, Vec<&Member>> = IndexMap::new();
-        for member in members {
-            stages.entry(&member.stage).or_default().push(member);
-        }
-        let max_cells = (MAX_CELLS / stages.len().max(1)).max(1);
-        let mut grids = Vec::new();
-        for (stage, members) in &stages {
-            for detail in Detail::MOST_FIRST {
-                if let Some(grouping) = Grouping::new(members, detail, max_cells) {
-                    grids.push(grouping.grid(stage, sweep_path));
-                    break;
-                }
-            }
-        }
-        grids
-    }
-}
-
-impl Detail {
-    const MOST_FIRST: [Self; 4] = [
-        Self::Everything,
-        Self::MethodsSplitsAndSeeds,
-        Self::MethodsAndSplits,
-        Self::Nothing,
-    ];
-
-    fn row_of(self, member: &Member) -> String {
-        match self {
-            Self::Everything => without_params(&member.label, &["split", SEED]),
-            Self::MethodsSplitsAndSeeds | Self::MethodsAndSplits => {
-                let method = param(member, "method");
-                if method.is_empty() {
-                    method
-                } else {
-                    format!("method={method}")
-                }
-            }
-            Self::Nothing => String::new(),
-        }
-    }
-
-    fn split_of(self, member: &Member) -> String {
-        match self {
-            Self::Nothing => String::new(),
-            _ => param(member, "split"),
-        }
-    }
-
-    fn seed_of(self, member: &Member) -> String {
-        match self {
-            Self::Everything | Self::MethodsSplitsAndSeeds => param(member, SEED),
-            Self::MethodsAndSplits | Self::Nothing => String::new(),
-        }
-    }
-}
-
-/// Empty if the job does not have it.
-fn param(member: &Member, name: &str) -> String {
-    member.params.get(name).map(plain).unwrap_or_default()
-}
-
-impl<'a> Grouping<'a> {
-    /// `None` if the grid would be too large.
-    fn new(members: &[&'a Member], detail: Detail, max_cells: usize) -> Option<Self> {
-        let mut grouping = Self::default();
-        for member in members {
-            let (row, _) = grouping.rows.insert_full(detail.row_of(member));
-            let (split, _) = grouping.splits.insert_full(detail.split_of(member));
-            let (seed, _) = grouping.seeds.insert_full(detail.seed_of(member));
-            if grouping.is_too_large(max_cells) {
-                return None;
-            }
-            let position = Position { row, split, seed };
-            let group = grouping.groups.entry(position).or_insert(Group {
-                first: member,
-                counts: Counts::new(),
-            });
-            *group.counts.entry(member.state).or_default() += 1;
-        }
-        Some(grouping)
-    }
-
-    fn is_too_large(&self, max_cells: usize) -> bool {
-        let rows = self.rows.len();
-        let columns = self.splits.len() * self.seeds.len();
-        rows > MAX_ROWS || columns > MAX_COLUMNS || rows * columns > max_cells
-    }
-
-    fn grid(&self, stage: &str, sweep_path: &str) -> Grid {
-        let has_splits = self.splits.iter().any(|split| !split.is_empty());
-        let mut splits = Vec::new();
-        let mut seeds = Vec::new();
-        for split in &self.splits {
-            if has_splits {
-                splits.push(SplitHeading {
-                    name: brief(split),
-                    columns: self.seeds.len(),
-                });
-            }
-            for seed in &self.seeds {
-                let heading = if seed.is_empty() { "all" } else { seed };
-                seeds.push(heading.to_owned());
-            }
-        }
-        let rows = (0..self.rows.len())
-            .map(|row| self.row(row, sweep_path))
+    /// In the order of `stages`. Each grid has the most detail that fits.
+    pub fn for_each_stage(members: &[Member], stages: &[String], sweep: &str) -> Vec<Self> {
+        let mut by_stage: IndexMap<&str, Vec<&Member>> = stages
+            .iter()
+            .map(|name| (name.as_str(), Vec::new()))
             .collect();
-        Grid {
-            stage: stage.to_owned(),
-            splits,
-            seeds,
-            rows,
+        for member in members {
+            by_stage.entry(&member.stage).or_default().push(member);
+        }
+        by_stage.retain(|_, members| !members.is_empty());
+        let max_cells = (MAX_CELLS / by_stage.len().max(1)).max(1);
+        let grid = |members| {
+            Stage {
+                sweep,
+                members,
+                max_cells,
+            }
+            .grid()
+        };
+        by_stage.into_values().map(grid).collect()
+    }
+}
+
+impl<'a> Axis<'a> {
+    fn new(name: &'a str, members: &[&'a Member]) -> Self {
+        let values = members
+            .iter()
+            .map(|member| value_of(member, name))
+            .collect();
+        Self { name, values }
+    }
+
+    fn index_of(&self, member: &Member) -> usize {
+        self.values
+            .get_index_of(value_of(member, self.name))
+            .unwrap_or(0)
+    }
+}
+
+fn value_of<'a>(member: &'a Member, name: &str) -> &'a Value {
+    member.params.get(name).unwrap_or(&Value::Null)
+}
+
+impl<'a> Stage<'a> {
+    fn grid(&self) -> Grid {
+        let mut settings: IndexMap<i64, Vec<&Member>> = IndexMap::new();
+        for member in &self.members {
+            settings.entry(member.setting).or_default().push(member);
+        }
+        let mut axes = self.axes(&settings);
+        let seeds = Axis::new(SEED, &self.members);
+        // Drawn values make no axis: each belongs to one setting.
+        let is_drawn = axes
+            .iter()
+            .any(|axis| axis.values.len() > MAX_ROWS && 2 * axis.values.len() > settings.len());
+        if is_drawn && settings.len() <= self.max_cells {
+            return self.of_settings(&settings);
+        }
+        loop {
+            if let Some(grid) = self
+                .over(&axes, Some(&seeds))
+                .or_else(|| self.over(&axes, None))
+            {
+                return grid;
+            }
+            // Without any axis, the one cell fits.
+            let longest = (0..axes.len()).max_by_key(|axis| axes[*axis].values.len());
+            match longest {
+                Some(longest) => axes.remove(longest),
+                None => return Grid::default(),
+            };
         }
     }
 
-    fn row(&self, row: usize, sweep_path: &str) -> Row {
-        let mut cells = Vec::new();
-        for split in 0..self.splits.len() {
-            for seed in 0..self.seeds.len() {
-                cells.push(self.cell(Position { row, split, seed }, sweep_path));
+    /// The parameters that differ between settings and are in their labels, which leave out what follows from others.
+    fn axes(&self, settings: &IndexMap<i64, Vec<&'a Member>>) -> Vec<Axis<'a>> {
+        let mut names = IndexSet::new();
+        for first in settings.values().map(|seeds| seeds[0]) {
+            for name in first.params.keys().filter(|name| *name != SEED) {
+                if !names.contains(name.as_str())
+                    && format!(" {}", first.label).contains(&format!(" {name}="))
+                {
+                    names.insert(name.as_str());
+                }
             }
         }
-        Row {
-            name: brief(&self.rows[row]),
-            cells,
+        let is_per_seed = |name: &str| {
+            let mut pairs = settings.values().flat_map(|seeds| seeds.windows(2));
+            pairs.any(|pair| value_of(pair[0], name) != value_of(pair[1], name))
+        };
+        let axes = names
+            .into_iter()
+            .filter(|name| !is_per_seed(name))
+            .map(|name| Axis::new(name, &self.members));
+        axes.filter(|axis| axis.values.len() > 1).collect()
+    }
+
+    /// `None` if it would be too large.
+    fn over(&self, axes: &[Axis<'a>], seeds: Option<&Axis<'a>>) -> Option<Grid> {
+        let mut down: Vec<&Axis> = axes.iter().collect();
+        let seed_columns = seeds.map_or(1, |seeds| seeds.values.len());
+        let is_tall = axes.len() > 1 && self.rows_over(&down).len() > TALL;
+        let split = axes.iter().position(|axis| axis.name == "split");
+        let narrow = axes
+            .iter()
+            .rposition(|axis| is_tall && axis.values.len() * seed_columns <= WIDE);
+        let across: Vec<&Axis> = split
+            .or(narrow)
+            .map(|axis| down.remove(axis))
+            .into_iter()
+            .chain(seeds)
+            .collect();
+
+        let rows = self.rows_over(&down);
+        let columns: usize = across.iter().map(|axis| axis.values.len()).product();
+        if rows.len() > MAX_ROWS || columns > MAX_COLUMNS || rows.len() * columns > self.max_cells {
+            return None;
+        }
+        let mut grid = self.empty_grid();
+        let mut span = columns;
+        for axis in &across {
+            span /= axis.values.len();
+            let headings = axis.values.iter().map(|value| (heading(value), span));
+            grid.header.push((
+                axis.name.to_owned(),
+                headings.cycle().take(columns / span).collect(),
+            ));
+        }
+        let all: Vec<&Axis> = down.iter().chain(&across).copied().collect();
+        for members in rows.values() {
+            let mut by_column: HashMap<usize, Vec<&Member>> = HashMap::new();
+            for member in members {
+                let column = across.iter().fold(0, |column, axis| {
+                    column * axis.values.len() + axis.index_of(member)
+                });
+                by_column.entry(column).or_default().push(member);
+            }
+            let named = down.iter().filter_map(|axis| {
+                Some(format!(
+                    "{}={}",
+                    axis.name,
+                    brief_value(members[0].params.get(axis.name)?)
+                ))
+            });
+            grid.rows.push(Row {
+                name: brief(&named.collect::<Vec<_>>().join(" ")),
+                cells: (0..columns)
+                    .map(|column| self.cell(by_column.get(&column)?, &all))
+                    .collect(),
+            });
+        }
+        Some(grid)
+    }
+
+    /// It stops once there are too many.
+    fn rows_over(&self, axes: &[&Axis<'_>]) -> IndexMap<Vec<usize>, Vec<&'a Member>> {
+        let mut rows: IndexMap<Vec<usize>, Vec<&Member>> = IndexMap::new();
+        for member in &self.members {
+            rows.entry(axes.iter().map(|axis| axis.index_of(member)).collect())
+                .or_default()
+                .push(member);
+            if rows.len() > MAX_ROWS {
+                break;
+            }
+        }
+        rows
+    }
+
+    fn of_settings(&self, settings: &IndexMap<i64, Vec<&Member>>) -> Grid {
+        let mut grid = self.empty_grid();
+        let settings: Vec<&Vec<&Member>> = settings.values().collect();
+        for (row, own) in settings.chunks(SETTINGS_PER_ROW).enumerate() {
+            let first = row * SETTINGS_PER_ROW + 1;
+            grid.rows.push(Row {
+                name: format!("settings {first}–{}", first + own.len() - 1),
+                cells: own.iter().map(|seeds| self.cell(seeds, &[])).collect(),
+            });
+        }
+        grid
+    }
+
+    fn empty_grid(&self) -> Grid {
+        Grid {
+            stage: self.members[0].stage.clone(),
+            ..Grid::default()
         }
     }
 
-    /// `None` if no job is there.
-    fn cell(&self, position: Position, sweep_path: &str) -> Option<Cell> {
-        let Group { first, counts } = self.groups.get(&position)?;
+    /// The link finds its jobs by their values on `axes`, or else by their ids.
+    fn cell(&self, members: &[&Member], axes: &[&Axis<'_>]) -> Option<Cell> {
+        let mut counts = Counts::new();
+        for member in members {
+            *counts.entry(member.state).or_default() += 1;
+        }
         let state = URGENCY
             .into_iter()
             .find(|state| counts.contains_key(state))?;
-        let jobs: usize = counts.values().sum();
-        if jobs == 1 {
+        let first = members[0];
+        if members.len() == 1 {
             return Some(Cell {
                 state,
                 count: String::new(),
-                description: first.state.to_string(),
-                link: format!("/jobs/{}", first.job),
+                description: brief(&format!("{state} {}", first.label)),
+                link: job_path(first.job, self.sweep),
             });
         }
-        let done = counts.get(&JobState::Succeeded).unwrap_or(&0);
+        let term = |axis: &&Axis<'_>| {
+            format!(
+                "{}={}",
+                quote_name(axis.name),
+                quote_value(value_of(first, axis.name))
+            )
+        };
+        let mut terms: Vec<String> = axes.iter().map(term).collect();
+        if axes.is_empty() && members.len() < self.members.len() {
+            let ids: Vec<String> = members
+                .iter()
+                .map(|member| member.job.to_string())
+                .collect();
+            terms.push(format!("job={}", ids.join(",")));
+        }
+        let view = View::default()
+            .plus("stage", &first.stage)
+            .plus("q", &terms.join(" "));
         let states: Vec<String> = counts
             .iter()
             .map(|(state, count)| format!("{count} {state}"))
             .collect();
-        let search = self.search_for(position, &first.label);
-        let query = query_string(&[("stage", first.stage.as_str()), ("q", search.trim())]);
+        let done = members
+            .iter()
+            .filter(|member| member.state.is_done())
+            .count();
         Some(Cell {
             state,
-            count: format!("{done}/{jobs}"),
+            count: format!("{done}/{}", members.len()),
             description: states.join(", "),
-            link: format!("{sweep_path}/jobs{query}"),
+            link: view.link_to(&format!("{}/jobs", sweep_path(self.sweep))),
         })
     }
+}
 
-    /// The words that find a cell's jobs in the list of jobs. `label` is that of one of them.
-    fn search_for(&self, position: Position, label: &str) -> String {
-        let mut words = vec![
-            self.rows[position.row].clone(),
-            format!("split={}", self.splits[position.split]),
-            format!("{SEED}={}", self.seeds[position.seed]),
-        ];
-        // A value that is the same for the whole sweep is in no label.
-        words.retain(|word| !word.ends_with('=') && label.contains(word.as_str()));
-        words.join(" ")
+fn heading(value: &Value) -> String {
+    if value.is_null() {
+        "none".to_owned()
+    } else {
+        brief_value(value)
     }
 }

@@ -1,73 +1,56 @@
-//! The page that lists a sweep's jobs, or those behind one cell of a table.
+//! The page that lists a sweep's jobs: all, those of one cause of failure, or those behind one cell of a table.
+
+use std::collections::{HashMap, HashSet};
 
 use askama::Template;
 use axum::extract::{Path, Query};
-use serde::{Deserialize, Serialize};
-use sweepr_coordinator::{Download, Error, JobRow, Listing, Order};
-use sweepr_report::table::Table;
+use sweepr_coordinator::{Download, JobRow, Result, StageChoice};
+use sweepr_report::board::{Field, Ranking, Unit};
+use sweepr_report::table::Mark;
 use sweepr_spec::ids::JobId;
 use sweepr_spec::job::JobState;
 use sweepr_spec::wire::ExportQuery;
 
+use super::table_cell::CellTrace;
 use super::tables;
-use crate::format::number;
 use crate::html::{Chrome, Failure, Rendered, render};
-use crate::links::{is_default, query_string};
 use crate::pager::Pager;
+use crate::results::{Choice, Content, Controls, Heading, Listing, MetricCell, Results, load};
 use crate::site::Context;
 use crate::sweep_frame::SweepFrame;
+use crate::view::View;
 
 const PAGE_SIZE: usize = 100;
-const SEEDS_SHOWN: usize = 100;
-const COLUMNS: [(&str, Order); 6] = [
-    ("Job", Order::Position),
-    ("Stage", Order::Stage),
-    ("Parameters", Order::Label),
-    ("State", Order::State),
-    ("Attempts", Order::Attempts),
-    ("Time", Order::Time),
+/// Each with the word for it in a link.
+const FIRST_COLUMNS: [(&str, &str); 3] = [
+    ("Job", "position"),
+    ("Stage", "stage"),
+    ("Parameters", "label"),
+];
+const LAST_COLUMNS: [(&str, &str); 3] = [
+    ("State", "state"),
+    ("Attempts", "attempts"),
+    ("Time", "time"),
 ];
 
-/// The page's query string.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct View {
-    #[serde(skip_serializing_if = "is_default")]
-    q: String,
-    #[serde(skip_serializing_if = "is_default")]
-    state: String,
-    #[serde(skip_serializing_if = "is_default")]
-    stage: String,
-    #[serde(skip_serializing_if = "is_default")]
-    sort: Order,
-    #[serde(skip_serializing_if = "is_default")]
-    down: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    page: usize,
-    /// `ROW.COLUMN.TABLE`: only the jobs behind that cell.
-    #[serde(skip_serializing_if = "is_default")]
-    cell: String,
+/// The jobs that a link narrows the list to, beside its filter.
+#[derive(Default)]
+struct Among {
+    jobs: Option<HashSet<JobId>>,
+    trace: Option<CellTrace>,
 }
 
-/// A table's cell, with each seed's value.
-struct Trace {
-    name: String,
-    seeds: Vec<SeedValue>,
-    p_value: Option<f64>,
-    jobs: Vec<JobId>,
-}
-
-struct SeedValue {
-    seed: String,
-    value: String,
-}
-
-struct Column {
-    title: &'static str,
-    /// Sorts by this column, or turns its order round.
-    link: String,
-    /// How it is sorted now, in the words of `aria-sort`.
-    direction: &'static str,
+struct List {
+    headings: Vec<Heading>,
+    listing: Listing,
+    rows: Vec<(JobId, Vec<MetricCell>)>,
+    /// Read just now, and so perhaps newer than the rows.
+    details: HashMap<(JobId, String), JobRow>,
+    stages: Vec<String>,
+    pager: Pager,
+    warnings: Vec<String>,
+    notes: Vec<String>,
+    trace: Option<CellTrace>,
 }
 
 #[derive(Template)]
@@ -75,146 +58,179 @@ struct Column {
 struct Page {
     chrome: Chrome,
     sweep: SweepFrame,
-    view: View,
-    trace: Option<Trace>,
-    /// `None` while the table that is traced is being made.
-    jobs: Option<Vec<JobRow>>,
-    pager: Pager,
+    controls: Controls,
+    content: Content<List>,
 }
 
-impl View {
-    fn columns(&self) -> Vec<Column> {
-        let mut columns = Vec::new();
-        for (title, sort) in COLUMNS {
-            let is_sorted = sort == self.sort;
-            let link = query_string(&Self {
-                sort,
-                down: is_sorted && !self.down,
-                page: 0,
-                ..self.clone()
-            });
-            let direction = if !is_sorted {
-                "none"
-            } else if self.down {
-                "descending"
-            } else {
-                "ascending"
-            };
-            columns.push(Column {
-                title,
-                link,
-                direction,
-            });
-        }
-        columns
+pub async fn page(context: Context, Path(name): Path<String>, view: View) -> Rendered {
+    let mut sweep = context.sweep(&name, "Jobs").await?;
+    let results = load(&context, &mut sweep, &view, StageChoice::All).await?;
+    sweep.selection = sweep.selection.without(&["sort", "down"]);
+    let content = results
+        .then(async |results| list(&context, &sweep, results).await)
+        .await?;
+    let mut controls = Controls::new(&sweep, &view, &results, &["state"]);
+    if !controls.stages.is_empty() {
+        controls
+            .stages
+            .insert(0, Choice::new("?", "all", view.get("stage").is_empty()));
     }
-
-    fn listing(&self, trace: Option<&Trace>) -> Listing {
-        Listing {
-            state: self.state.parse().ok(),
-            stage: if self.stage.is_empty() {
-                None
-            } else {
-                Some(self.stage.clone())
-            },
-            search: self.q.clone(),
-            among: trace.map(|trace| trace.jobs.clone()),
-            order: self.sort,
-            is_descending: self.down,
-            offset: self.page.saturating_mul(PAGE_SIZE).min(u32::MAX as usize),
-            limit: PAGE_SIZE,
+    if let Some(list) = content.ready() {
+        controls.hidden = controls.hidden.without(&["column"]);
+        for (job, _) in &list.rows {
+            controls.hidden = controls.hidden.minus("job", &job.to_string());
         }
     }
-}
-
-pub async fn page(
-    context: Context,
-    Path(name): Path<String>,
-    Query(view): Query<View>,
-) -> Rendered {
-    let sweep = context.sweep(&name, "Jobs").await?;
-    let trace = trace(&context, &sweep, &view.cell).await?;
-    let (jobs, total) = if view.cell.is_empty() || trace.is_some() {
-        let listing = view.listing(trace.as_ref());
-        let (jobs, total) = context
-            .app
-            .list_jobs(sweep.status.revision_id, &listing)
-            .await?;
-        (Some(jobs), total)
-    } else {
-        (None, 0)
-    };
-    let link = |page| {
-        query_string(&View {
-            page,
-            ..view.clone()
-        })
-    };
-    let pager = Pager::new(view.page, PAGE_SIZE, total, "job", link);
     render(Page {
         chrome: sweep.chrome(context.access),
         sweep,
-        view,
-        trace,
-        jobs,
-        pager,
+        controls,
+        content,
     })
 }
 
-/// `None` if `cell` is not of the form `ROW.COLUMN.TABLE`, or while the tables are being made.
-async fn trace(context: &Context, sweep: &SweepFrame, cell: &str) -> Result<Option<Trace>, Error> {
-    let parts: Vec<&str> = cell.splitn(3, '.').collect();
-    let [row, column, table_name] = parts[..] else {
-        return Ok(None);
+pub async fn csv(
+    context: Context,
+    Path(name): Path<String>,
+    view: View,
+) -> std::result::Result<Download, Failure> {
+    let mut sweep = context.sweep(&name, "").await?;
+    let results = load(&context, &mut sweep, &view, StageChoice::All)
+        .await?
+        .or_refuse()?;
+    let among = Content::of(among(&context, &sweep, &view).await)?.or_refuse()?;
+    let write = move |results: &Results| {
+        let ranking = ranking(results, among.jobs.as_ref())?;
+        Ok(Listing::new(&results.view, &ranking)?.csv(&ranking, &format!("{name}-jobs.csv")))
     };
-    let Some(tables) = tables::cached(context, sweep).await? else {
-        return Ok(None);
-    };
-    if let Some((_, Ok(laid_out))) = tables.iter().find(|(name, _)| name == table_name)
-        && let Ok(row) = row.parse()
-        && let Ok(column) = column.parse()
-        && let Some(trace) = Trace::new(&laid_out.table, row, column)
-    {
-        return Ok(Some(trace));
-    }
-    Err(Error::NotFound(
-        "The table has no such cell any more.".to_owned(),
-    ))
-}
-
-impl Trace {
-    fn new(table: &Table, row: usize, column: usize) -> Option<Self> {
-        let cell = table.cells.get(row)?.get(column)?;
-        let mut headings = Vec::new();
-        for text in table.rows[row]
-            .texts
-            .iter()
-            .chain(&table.columns[column].texts)
-        {
-            if !text.is_empty() {
-                headings.push(text.as_str());
-            }
-        }
-        let mut seeds = Vec::new();
-        for (seed, value) in cell.seeds.iter().take(SEEDS_SHOWN) {
-            seeds.push(SeedValue {
-                seed: seed.map_or("none".to_owned(), |seed| seed.to_string()),
-                value: value.map_or("missing".to_owned(), |value| number(&value)),
-            });
-        }
-        Some(Self {
-            name: format!("{}: {}", table.name, headings.join(", ")),
-            seeds,
-            p_value: cell.p_value,
-            jobs: cell.jobs.clone(),
-        })
-    }
+    Ok(results.compute(write).await?)
 }
 
 pub async fn export(
     context: Context,
     Path(name): Path<String>,
     Query(query): Query<ExportQuery>,
-) -> Result<Download, Failure> {
+) -> std::result::Result<Download, Failure> {
     Ok(context.app.export(&name, query).await?)
+}
+
+/// `None` while the tables are being made.
+async fn among(context: &Context, sweep: &SweepFrame, view: &View) -> Result<Option<Among>> {
+    let mut among = Among::default();
+    if !view.get("cause").is_empty() {
+        let jobs = context
+            .app
+            .failed_like(sweep.status.revision_id, view.get("cause"))
+            .await?;
+        among.jobs = Some(jobs.into_iter().collect());
+    } else if !view.get("cell").is_empty() {
+        let Some(trace) = tables::trace(context, sweep, view.get("cell")).await? else {
+            return Ok(None);
+        };
+        among.jobs = Some(trace.jobs.iter().copied().collect());
+        among.trace = Some(trace);
+    }
+    Ok(Some(among))
+}
+
+fn ranking<'a>(results: &'a Results, among: Option<&HashSet<JobId>>) -> Result<Ranking<'a>> {
+    let (view, board) = (&results.view, results.board());
+    let state: Option<JobState> = view.parsed("state")?;
+    let mut ranking = Ranking::new(board, &results.filter, Unit::Job)?;
+    ranking.rows.retain(|row| {
+        let job = &board.jobs[row.jobs[0]];
+        state.is_none_or(|state| job.state == state)
+            && among.is_none_or(|among| among.contains(&job.id))
+    });
+    let down = view.parsed("down")?;
+    let is_own = |name: &str| {
+        matches!(
+            board.field(name),
+            Ok(Field::Parameter(_) | Field::Metric(_))
+        )
+    };
+    match view.get("sort") {
+        name if is_own(name) => ranking.rank(name, down)?,
+        "" | "position" if down == Some(true) => ranking.rows.reverse(),
+        "" | "position" => {}
+        "label" => ranking.sort_by_parameters(down == Some(true)),
+        "time" => ranking.rank("seconds", down)?,
+        name => ranking.rank(name, down)?,
+    }
+    Ok(ranking)
+}
+
+async fn list(context: &Context, sweep: &SweepFrame, results: &Results) -> Result<Option<List>> {
+    let Some(among) = among(context, sweep, &results.view).await? else {
+        return Ok(None);
+    };
+    let mut list = results.compute(|results| List::new(results, among)).await?;
+    let page = sweepr_coordinator::Listing {
+        among: Some(list.rows.iter().map(|(job, _)| *job).collect()),
+        // A job may be in several stages.
+        limit: PAGE_SIZE * sweep.status.stages.len().max(1),
+        ..Default::default()
+    };
+    let (details, _) = context
+        .app
+        .list_jobs(sweep.status.revision_id, &page)
+        .await?;
+    for row in details {
+        list.details.insert((row.job, row.stage.clone()), row);
+    }
+    Ok(Some(list))
+}
+
+impl List {
+    fn new(results: &Results, among: Among) -> Result<Self> {
+        let (view, board) = (&results.view, results.board());
+        let ranking = ranking(results, among.jobs.as_ref())?;
+        let mut listing = Listing::new(view, &ranking)?;
+        let link = |page| view.link_to_page(page);
+        let pager = Pager::new(view.page()?, PAGE_SIZE, ranking.rows.len(), "job", link);
+        let mut rows = Vec::new();
+        let mut stages = Vec::new();
+        for row in &ranking.rows[pager.range.clone()] {
+            let job = &board.jobs[row.jobs[0]];
+            rows.push((job.id, listing.cells(&ranking, &row.jobs, Mark::None)));
+            stages.push(job.stage.clone());
+        }
+        let sort = Some(view.get("sort"))
+            .filter(|sort| !sort.is_empty())
+            .unwrap_or("position");
+        let heading = |(title, word): (&str, &str)| {
+            Heading::new(
+                view,
+                title,
+                word,
+                (word == sort).then_some(view.is_on("down")),
+            )
+        };
+        let mut headings = Vec::from(FIRST_COLUMNS.map(heading));
+        headings.append(&mut listing.headings);
+        headings.extend(LAST_COLUMNS.map(heading));
+        let mut notes = results.loaded.step.notes(board, &listing.columns);
+        notes.retain(|_| !listing.columns.is_empty());
+        Ok(Self {
+            headings,
+            listing,
+            rows,
+            details: HashMap::new(),
+            stages,
+            pager,
+            warnings: ranking.warnings,
+            notes,
+            trace: among.trace,
+        })
+    }
+
+    fn shown(&self) -> Vec<(&JobRow, &[MetricCell])> {
+        let mut shown = Vec::new();
+        for ((job, cells), stage) in self.rows.iter().zip(&self.stages) {
+            if let Some(details) = self.details.get(&(*job, stage.clone())) {
+                shown.push((details, cells.as_slice()));
+            }
+        }
+        shown
+    }
 }

@@ -18,6 +18,7 @@ use crate::sweep_frame::SweepFrame;
 
 const RUNNING_SHOWN: usize = 12;
 const CAUSES_SHOWN: usize = 10;
+const MESSAGES_SHOWN: usize = 6;
 
 struct Summary {
     grids: Vec<Grid>,
@@ -41,11 +42,13 @@ pub struct Target {
 pub async fn page(context: Context, Path(name): Path<String>) -> Rendered {
     let sweep = context.sweep(&name, "Overview").await?;
     let key = sweep.cache_key("overview");
-    let make = summarise(
-        context.app.clone(),
-        sweep.status.revision_id,
-        sweep.path.clone(),
-    );
+    let stages = sweep
+        .status
+        .stages
+        .iter()
+        .map(|stage| stage.name.clone())
+        .collect();
+    let make = summarise(context.app.clone(), sweep.status.revision_id, stages, name);
     let summary = context.cache.get(key, sweep.jobs_version(), make).await?;
     render(Page {
         chrome: sweep.chrome(context.access),
@@ -54,9 +57,16 @@ pub async fn page(context: Context, Path(name): Path<String>) -> Rendered {
     })
 }
 
-async fn summarise(app: Arc<App>, revision: RevisionId, path: String) -> Result<Summary, Error> {
+async fn summarise(
+    app: Arc<App>,
+    revision: RevisionId,
+    stages: Vec<String>,
+    sweep: String,
+) -> Result<Summary, Error> {
     let members = app.members(revision).await?;
-    let grids = tokio::task::spawn_blocking(move || Grid::for_each_stage(&members, &path)).await?;
+    let grids =
+        tokio::task::spawn_blocking(move || Grid::for_each_stage(&members, &stages, &sweep))
+            .await?;
     let failures = app.failures(revision).await?;
     Ok(Summary { grids, failures })
 }
@@ -90,7 +100,7 @@ impl Target {
 
     fn redirect_back(&self, sweep: &str) -> Redirect {
         let path = match &self.job {
-            Some(job) => format!("/jobs/{}", path_part(job)),
+            Some(job) => format!("/jobs/{}?sweep={}", path_part(job), path_part(sweep)),
             None => sweep_path(sweep),
         };
         Redirect::to(&path)

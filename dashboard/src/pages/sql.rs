@@ -1,8 +1,6 @@
 //! The page for read-only SQL queries.
 
 use askama::Template;
-use axum::extract::Query;
-use serde::Deserialize;
 use sweepr_coordinator::Download;
 use sweepr_spec::Value;
 use sweepr_spec::text::shorten;
@@ -11,6 +9,7 @@ use sweepr_spec::wire::{Format, Rows};
 
 use crate::html::{Chrome, Failure, Rendered, render};
 use crate::site::Context;
+use crate::view::View;
 
 const ROWS_SHOWN: usize = 200;
 /// Over all of the cells shown.
@@ -27,12 +26,6 @@ const RELATIONS: [&str; 7] = [
 
 /// The manual's examples, so that the two cannot differ.
 const MANUAL: &str = include_str!("../../../docs/sql.md");
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct View {
-    q: String,
-}
 
 #[derive(Template)]
 #[template(path = "sql.html")]
@@ -73,16 +66,14 @@ pub fn example_queries() -> Vec<(&'static str, &'static str)> {
     examples
 }
 
-pub async fn page(context: Context, Query(View { q: query }): Query<View>) -> Rendered {
+pub async fn page(context: Context, view: View) -> Rendered {
+    let query = view.get("q").to_owned();
     let app = &context.app;
     let mut schema = Vec::new();
     for name in RELATIONS {
-        let empty = app
-            .sql(&format!("SELECT * FROM {name} LIMIT 0"), None)
-            .await?;
         schema.push(Relation {
             name,
-            columns: empty.columns.join(", "),
+            columns: app.columns_of(name).await?.join(", "),
         });
     }
     let answer = if query.trim().is_empty() {
@@ -102,8 +93,8 @@ pub async fn page(context: Context, Query(View { q: query }): Query<View>) -> Re
     })
 }
 
-pub async fn csv(context: Context, Query(view): Query<View>) -> Result<Download, Failure> {
-    let rows = context.app.sql(&view.q, None).await?;
+pub async fn csv(context: Context, view: View) -> Result<Download, Failure> {
+    let rows = context.app.sql(view.get("q"), None).await?;
     Ok(Download::new(
         "text/csv; charset=utf-8",
         "query.csv",

@@ -4,34 +4,27 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::{Path, Query};
-use serde::{Deserialize, Serialize};
-use sweepr_coordinator::{Download, Made, Result};
+use sweepr_coordinator::{Download, Error, Made, Result};
 use sweepr_report::render::layout::{Layout, Line, Span};
 use sweepr_report::table::{Mark, Table};
+use sweepr_spec::error::unknown;
 use sweepr_spec::wire::TableQuery;
 
+use super::table_cell::{CellTrace, cell_key};
 use crate::html::{Chrome, Failure, Rendered, render};
-use crate::links::{is_default, path_part, query_string};
+use crate::links::path_part;
 use crate::pager::Pager;
 use crate::site::Context;
 use crate::sweep_frame::SweepFrame;
+use crate::view::View;
 
 /// Over all of a page's tables.
 const MAX_CELLS: usize = 4000;
 const MAX_COLUMNS: usize = 60;
 
-/// The page's query string.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct View {
-    #[serde(skip_serializing_if = "is_default")]
-    table: String,
-    #[serde(skip_serializing_if = "is_default")]
-    page: usize,
-}
-
 /// The part of a table that is on this page.
 struct Shown<'a> {
+    table: &'a Table,
     layout: &'a Layout,
     header: Vec<Vec<Span>>,
     lines: &'a [Line],
@@ -56,13 +49,13 @@ struct Card<'a> {
     table: std::result::Result<Shown<'a>, String>,
 }
 
-pub struct LaidOut {
-    pub table: Table,
+struct LaidOut {
+    table: Table,
     layout: Layout,
 }
 
 /// All of the sweep's tables, or `None` while they are made for the first time.
-pub async fn cached(context: &Context, sweep: &SweepFrame) -> Result<Option<Arc<Made<LaidOut>>>> {
+async fn cached(context: &Context, sweep: &SweepFrame) -> Result<Option<Arc<Made<LaidOut>>>> {
     let app = context.app.clone();
     let name = sweep.status.name.clone();
     let query = TableQuery {
@@ -77,6 +70,24 @@ pub async fn cached(context: &Context, sweep: &SweepFrame) -> Result<Option<Arc<
     context.cache.get(key, sweep.done(), make).await
 }
 
+/// `cell` is a key and a table's name, or a row, a column and that name, joined by dots. `None` while the tables are made.
+pub async fn trace(context: &Context, sweep: &SweepFrame, cell: &str) -> Result<Option<CellTrace>> {
+    let Some(tables) = cached(context, sweep).await? else {
+        return Ok(None);
+    };
+    for (name, laid_out) in tables.iter() {
+        if let Ok(laid_out) = laid_out
+            && let Some(place) = cell.strip_suffix(&format!(".{name}"))
+            && let Some(trace) = CellTrace::find(&laid_out.table, place)
+        {
+            return Ok(Some(trace));
+        }
+    }
+    Err(Error::NotFound(
+        "No table of this sweep has such a cell.".to_owned(),
+    ))
+}
+
 fn lay_out(tables: Made<Table>) -> Made<LaidOut> {
     let mut all = Vec::new();
     for (name, table) in tables {
@@ -89,30 +100,35 @@ fn lay_out(tables: Made<Table>) -> Made<LaidOut> {
     all
 }
 
-pub async fn page(
-    context: Context,
-    Path(name): Path<String>,
-    Query(view): Query<View>,
-) -> Rendered {
+pub async fn page(context: Context, Path(name): Path<String>, view: View) -> Rendered {
     let sweep = context.sweep(&name, "Tables").await?;
     let tables = cached(&context, &sweep).await?;
+    let wanted = view.get("table");
+    let names: Vec<&String> = tables
+        .iter()
+        .flat_map(|tables| tables.iter().map(|(name, _)| name))
+        .collect();
+    if tables.is_some() && !wanted.is_empty() && !names.iter().any(|name| *name == wanted) {
+        return Err(Error::NotFound(unknown("table", wanted, names)).into());
+    }
+    let page = view.page()?;
     render(Page {
         chrome: sweep.chrome(context.access),
         sweep: &sweep,
-        tables: tables.as_ref().map(|tables| cards(tables, &view)),
+        tables: tables.as_ref().map(|tables| cards(tables, wanted, page)),
     })
 }
 
-fn cards<'a>(tables: &'a Made<LaidOut>, view: &View) -> Vec<Card<'a>> {
+fn cards<'a>(tables: &'a Made<LaidOut>, only: &str, page: usize) -> Vec<Card<'a>> {
     let wanted: Vec<_> = tables
         .iter()
-        .filter(|(name, _)| view.table.is_empty() || *name == view.table)
+        .filter(|(name, _)| only.is_empty() || name == only)
         .collect();
     let max_cells = MAX_CELLS / wanted.len().max(1);
     let mut cards = Vec::new();
     for (name, laid_out) in wanted {
         let table = match laid_out {
-            Ok(laid_out) => Ok(Shown::new(laid_out, max_cells, view.page)),
+            Ok(laid_out) => Ok(Shown::new(laid_out, max_cells, page)),
             Err(error) => Err(error.to_string()),
         };
         cards.push(Card {
@@ -148,25 +164,21 @@ impl<'a> Shown<'a> {
                 "The first {MAX_COLUMNS} of {columns} columns; a download has them all."
             ));
         }
-        let link = |page| {
-            query_string(&View {
-                table: layout.name.clone(),
-                page,
-            })
-        };
-        let pager = if rows > page_size {
-            Some(Pager::new(page, page_size, rows, "row", link))
-        } else {
-            None
-        };
+        let own = View::default().plus("table", &layout.name);
+        let pager = Pager::new(page, page_size, rows, "row", |page| own.link_to_page(page));
         Self {
             layout,
             header: layout.header.iter().map(|spans| clip(spans)).collect(),
-            lines: layout.lines.chunks(page_size).nth(page).unwrap_or_default(),
+            lines: &layout.lines[pager.range.clone()],
+            table: &laid_out.table,
             notes,
             warnings: &laid_out.table.warnings,
-            pager,
+            pager: (rows > page_size).then_some(pager),
         }
+    }
+
+    fn cell_key(&self, row: &usize, column: usize) -> String {
+        cell_key(self.table, *row, column)
     }
 }
 

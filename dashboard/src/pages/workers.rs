@@ -1,30 +1,21 @@
 //! The page of the workers and the Slurm allocations.
 
 use askama::Template;
-use axum::extract::Query;
-use serde::{Deserialize, Serialize};
+use sweepr_coordinator::FormerWorker;
+use sweepr_spec::ids::WorkerId;
 use sweepr_spec::resources::{Gpu, WHOLE_GPU};
 use sweepr_spec::wire::{ClusterView, WorkerView};
 
 use crate::html::{Chrome, Rendered, render};
-use crate::links::{is_default, query_string};
 use crate::pager::Pager;
 use crate::site::Context;
+use crate::view::View;
 
 const PAGE_SIZE: usize = 30;
 const JOBS_SHOWN: usize = 64;
 const ALLOCATIONS_SHOWN: usize = 100;
+const FORMER_SHOWN: usize = 50;
 const GIB: f64 = 1024.0 * 1024.0 * 1024.0;
-
-/// The page's query string.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct View {
-    #[serde(skip_serializing_if = "is_default")]
-    q: String,
-    #[serde(skip_serializing_if = "is_default")]
-    page: usize,
-}
 
 #[derive(Template)]
 #[template(path = "workers.html")]
@@ -33,7 +24,13 @@ struct Page {
     view: View,
     workers: Vec<WorkerView>,
     pager: Pager,
+    former: Vec<FormerWorker>,
     cluster: ClusterView,
+}
+
+/// It tells two workers on one host apart.
+fn short_id(id: &WorkerId) -> String {
+    format!("{:.6}", id.to_string())
 }
 
 fn busy_cpus(worker: &WorkerView) -> u32 {
@@ -73,27 +70,22 @@ fn colour_class(state: &str) -> &'static str {
     }
 }
 
-pub async fn page(context: Context, Query(view): Query<View>) -> Rendered {
+pub async fn page(context: Context, view: View) -> Rendered {
     let mut workers = context.app.workers().await?;
-    workers.retain(|worker| worker.info.host.contains(view.q.trim()));
+    workers.retain(|worker| worker.info.host.contains(view.get("q").trim()));
     workers.sort_by(|a, b| (&a.info.host, a.info.id).cmp(&(&b.info.host, b.info.id)));
-    let link = |page| {
-        query_string(&View {
-            page,
-            ..view.clone()
-        })
-    };
-    let pager = Pager::new(view.page, PAGE_SIZE, workers.len(), "worker", link);
-    let workers = workers
-        .into_iter()
-        .skip(view.page.saturating_mul(PAGE_SIZE))
-        .take(PAGE_SIZE)
-        .collect();
+    let pager = Pager::new(view.page()?, PAGE_SIZE, workers.len(), "worker", |page| {
+        view.link_to_page(page)
+    });
+    let workers = workers.drain(pager.range.clone()).collect();
+    let mut former = context.app.former_workers().await?;
+    former.retain(|worker| worker.host.contains(view.get("q").trim()));
     render(Page {
         chrome: Chrome::new("Workers", "/workers", context.access),
         view,
         workers,
         pager,
+        former,
         cluster: context.app.cluster(),
     })
 }

@@ -20,7 +20,7 @@ pub struct Board {
     /// Where the stage's objective, or a table of the first column, takes its values.
     pub(super) declared_step: Option<At>,
     /// Seeds were added by looking at the results, so a t-test would mislead.
-    pub(super) is_sequential: bool,
+    pub is_sequential: bool,
 }
 
 #[derive(Debug, Clone)]

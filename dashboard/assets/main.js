@@ -1,0 +1,7 @@
+// What every page runs.
+
+import "./actions.js";
+import { keepFresh } from "./live.js";
+import "./tip.js";
+
+keepFresh();
