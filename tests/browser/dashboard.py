@@ -150,13 +150,14 @@ def watch_a_table_fill_in_and_trace_a_cell(page):
 
 def filter_sort_and_hover(page):
     page.goto(f"{sweep}/jobs")
-    page.get_by_label("Parameters or id").fill("seed=1")
+    page.get_by_label("Filter").fill("seed=1")
     page.keyboard.press("Enter")
     expect(page.locator("a.id")).to_have_count(2)
     click(page, "Parameters")
+    expect(page.locator("th[aria-sort=ascending]")).to_have_text("Parameters")
     expect(page).to_have_url(re.compile("q=seed%3D1&sort=label"))
     expect(page.locator("tbody tr").first).to_contain_text(HOSTILE)
-    page.goto(f"{sweep}/curves?metric=loss&q=method%3Dplain")
+    page.goto(f"{sweep}/figures")
     page.locator(".figure path:has(title)").first.hover(force=True)
     expect(page.locator("#tip")).to_contain_text("step 1: 0.75 ± 0.071")
 

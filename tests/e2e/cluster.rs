@@ -97,7 +97,7 @@ fn a_sweep_scales_up_from_nothing_survives_scancel_and_leaves_no_allocation() {
     wait_until("the list of allocations", || {
         states() == r#""running" "running" "running" "cancelled""#
     });
-    crate::dashboard::assert_page_says(&project, "/workers", "3 of at most 3");
+    crate::browser::assert_page_says(&project, "/workers", "3 of at most 3");
 
     project.signal_jobs("go");
     run.finish().succeeded();

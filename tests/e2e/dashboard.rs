@@ -18,23 +18,6 @@ fn trained() -> Project {
     project
 }
 
-#[cfg(feature = "trainer")]
-#[test]
-fn a_user_submits_watches_cancels_retries_and_queries_in_chromium() {
-    use crate::support::{program, python, repository};
-    let Some(chromium) = program(&["chromium", "chromium-browser", "google-chrome"]) else {
-        return;
-    };
-    let project = Project::new(&[]);
-    let mut command = python();
-    command
-        .arg(repository().join("tests/browser/dashboard.py"))
-        .arg(crate::project::SWEEPR)
-        .arg(chromium);
-    project.isolate(&mut command);
-    crate::project::Process::start(command).finish().succeeded();
-}
-
 #[tokio::test]
 async fn every_page_but_signing_in_and_static_files_needs_a_token_and_no_other_site_can_post() {
     let project = Project::new(&[]);
@@ -52,7 +35,7 @@ async fn every_page_but_signing_in_and_static_files_needs_a_token_and_no_other_s
             .send()
             .await
             .unwrap();
-        assert_eq!(response.headers()["location"], "/");
+        assert_eq!(response.headers()["location"], "./");
         response.headers()["set-cookie"]
             .to_str()
             .unwrap()
@@ -67,7 +50,7 @@ async fn every_page_but_signing_in_and_static_files_needs_a_token_and_no_other_s
         let status = async |cookie: &str, origin: &str| {
             let request = http.request(
                 page.method.clone(),
-                format!("{}{}", server.url, page.path.replace(['{', '}'], "")),
+                format!("{}{}", server.url, page.path.replace(['{', '}', '*'], "")),
             );
             request
                 .header("cookie", cookie)
@@ -247,21 +230,4 @@ echo "{\"score\": \"sum_nll\", \"auroc\": 0.${#2}}" >> $SWEEPR_METRICS"#;
     for (title, query) in queries {
         assert!(!project.sql(query).is_empty(), "{title}");
     }
-}
-
-/// Of the coordinator that runs on the project's home folder.
-pub fn assert_page_says(project: &Project, path: &str, words: &str) {
-    let link = project.ok(&["dashboard"]).stdout;
-    let fetch = "import sys, urllib.request as web
-opener = web.build_opener(web.ProxyHandler({}), web.HTTPCookieProcessor())
-opener.open(sys.argv[1])
-print(opener.open(sys.argv[1].split('/signin')[0] + sys.argv[2]).read().decode())";
-    let page = crate::support::python()
-        .args(["-c", fetch, link.trim(), path])
-        .output()
-        .unwrap();
-    assert_says(
-        &String::from_utf8_lossy(&[page.stdout, page.stderr].concat()),
-        words,
-    );
 }

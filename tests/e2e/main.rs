@@ -4,6 +4,7 @@
 mod access;
 mod arguments;
 mod best_step;
+mod browser;
 mod bundles;
 mod carry_over;
 mod checkpoints;

@@ -160,6 +160,9 @@ impl Draft {
                 ));
             }
         }
+        if ranking.has_outsiders {
+            notes.push("A table tests all of its rows against the best, so it may underline more than the leaderboard.".to_owned());
+        }
         let columns = Listing::new(view, &ranking)?.columns;
         if columns.is_empty() {
             return Err(no_metric());

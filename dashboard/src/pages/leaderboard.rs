@@ -161,8 +161,13 @@ impl Best {
         if seeds < 3 {
             standing += " It takes 3 seeds to test whether that is luck.";
         } else if tied > 0 {
+            let least = if ranking.has_outsiders {
+                "at least "
+            } else {
+                ""
+            };
             standing += &format!(
-                " The seeds do not tell it from {}.",
+                " These seeds cannot tell it from {least}{}.",
                 count(tied, "other setting")
             );
         }

@@ -120,8 +120,18 @@ impl Preferences {
         })
     }
 
+    /// The column's own `at`, or else that of a table whose step it chooses.
     pub fn step(&self, column: &Column) -> Option<At> {
-        self.about(column).next()?.at.clone()
+        if let Some(own) = self.about(column).next() {
+            return own.at.clone();
+        }
+        let mut steps = self
+            .declared
+            .iter()
+            .filter_map(|declared| declared.at.as_ref());
+        steps
+            .find(|at| at.chooser() == Some(&column.metric))
+            .cloned()
     }
 
     /// Sets each column's direction, and puts the most telling first. Returns the new index of each.

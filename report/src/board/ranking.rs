@@ -16,6 +16,9 @@ use super::types::{Board, Job};
 use crate::explore::compare_values;
 use crate::table::{Cell, Mark, mark_column};
 
+/// Corrected for dozens of comparisons, a test on a few seeds would tell nothing from the best, however far behind.
+const CONTENDERS: usize = 10;
+
 /// What a row is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
@@ -42,7 +45,9 @@ pub struct Ranking<'a> {
     /// About the filter.
     pub warnings: Vec<String>,
     /// How the marks came about.
-    pub methods: Vec<String>,
+    methods: Vec<String>,
+    /// Some rows were too far behind to be tested.
+    pub has_outsiders: bool,
 }
 
 impl<'a> Ranking<'a> {
@@ -100,6 +105,7 @@ impl<'a> Ranking<'a> {
             focus: (!board.columns.is_empty()).then_some(0),
             warnings,
             methods: Vec::new(),
+            has_outsiders: false,
         })
     }
 
@@ -186,6 +192,7 @@ impl<'a> Ranking<'a> {
         };
         let cells = self.rows.iter().map(|row| board.cell(&row.jobs, column));
         let mut cells: Vec<Cell> = cells.collect();
+        self.has_outsiders = keep_contenders(&mut cells, better);
         self.methods = mark_column(better, &mut cells, board.is_sequential);
         for (row, cell) in self.rows.iter_mut().zip(cells) {
             row.mark = cell.mark;
@@ -219,6 +226,9 @@ impl<'a> Ranking<'a> {
             notes.push(format!(
                 "{tied}: not significantly worse (t-test paired by seed, Holm-corrected, at 0.05)."
             ));
+        }
+        if self.has_outsiders && has(Mark::Tied) {
+            notes.push(format!("Only the {CONTENDERS} best are tested."));
         }
         notes.extend(self.methods.iter().cloned());
         notes
@@ -254,6 +264,25 @@ impl<'a> Ranking<'a> {
         }
         parts.join(", ")
     }
+}
+
+/// Takes the mean from each cell that is behind the best few that lost no seed. Returns whether there were any.
+fn keep_contenders(cells: &mut [Cell], better: Better) -> bool {
+    let whole = cells.iter().filter(|cell| cell.lost == 0);
+    let mut means: Vec<f64> = whole.filter_map(|cell| cell.summary.mean).collect();
+    means.sort_by(f64::total_cmp);
+    if better == Better::Higher {
+        means.reverse();
+    }
+    if means.len() <= CONTENDERS {
+        return false;
+    }
+    for cell in cells {
+        cell.summary
+            .mean
+            .take_if(|mean| better.prefers(means[CONTENDERS - 1], *mean));
+    }
+    true
 }
 
 fn holds(field: &Field, term: &Term, job: &Job) -> bool {

@@ -185,6 +185,15 @@ impl Exploration {
             &samples,
             board.columns[column].better,
         )?;
+        if let Some(heat) = self
+            .heat
+            .as_mut()
+            .filter(|_| samples.len() < ranking.rows.len())
+        {
+            let others = count(ranking.rows.len() - samples.len(), "setting");
+            heat.notes
+                .push(format!("Left out: {others} without a result."));
+        }
         let data = data::Settings::new(results, ranking, column, &self.parameters);
         self.notes.extend(data.notes());
         self.settings = serde_json::to_string(&data)?;
