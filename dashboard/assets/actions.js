@@ -2,6 +2,9 @@
 
 import { navigate } from "./live.js";
 
+/** Until the user chooses, these follow the results: a new metric gets its column. */
+const FOLLOWING = ["column", "metric", "at", "across", "up"];
+
 /**
  * @param {HTMLAnchorElement} link
  * @returns {Promise<void>}
@@ -18,11 +21,14 @@ async function copyTarget(link) {
 
 /**
  * @param {HTMLFormElement} form
+ * @param {string} changed The name of the field that the user has just changed.
  * @returns {URLSearchParams} Without the fields that say nothing.
  */
-function queryOf(form) {
+function queryOf(form, changed = "") {
   const query = new URLSearchParams();
+  const before = new URLSearchParams(location.search);
   for (const [key, value] of new FormData(form)) {
+    if (FOLLOWING.includes(key) && key !== changed && !before.has(key)) continue;
     if (value !== "" && !(key === "smooth" && value === "0")) query.append(key, String(value));
   }
   return query;
@@ -61,7 +67,7 @@ document.addEventListener("change", (event) => {
   const control = event.target;
   if (!(control instanceof HTMLInputElement || control instanceof HTMLSelectElement)) return;
   if (!control.form?.matches("[data-instant]") || control.matches("[type=search], [type=number]")) return;
-  const query = queryOf(control.form);
+  const query = queryOf(control.form, control.name);
   for (const key of control.dataset.resets?.split(" ") ?? []) query.delete(key);
   const page = new URLSearchParams(location.search).get("page");
   if (page && control.type === "checkbox") query.set("page", page);

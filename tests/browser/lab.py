@@ -171,9 +171,8 @@ def drag(page, start, end):
 
 def check_accessibility(page):
     found = Axe().run(page).response["violations"]
-    assert not [(one["id"], one["nodes"][0]["html"][:200], one["nodes"][0]["failureSummary"]) for one in found], (
-        page.url
-    )
+    faults = [(one["id"], one["nodes"][0]["html"][:200], one["nodes"][0]["failureSummary"]) for one in found]
+    assert not faults, (page.url, faults)
 
 
 def keep(page, name):

@@ -185,7 +185,9 @@ def test_a_diverged_seed_is_named_flattens_nothing_and_can_be_left_out(all_three
         WHERE sweep = 'grid' AND {ONE_SETTING} AND seed <> 3 AND metric = 'loss' GROUP BY step""")
     drawn = lines(page)
     assert flat(drawn[f"{name} (4 of 5 seeds)"]) == approx(flat(sound))
-    assert drawn[f"{name} seed=3"][5:7] == [[6, 1e6], [7, None]]
+    assert drawn[f"{name} seed=3"][5][1] > 50 and drawn[f"{name} seed=3"][6] == [7, None]
+    page.mouse.move(*on_screen(page, "curve-0", [6, 1]))
+    expect(page.locator("#tip")).to_contain_text("1000000 at step 6")
     assert chart(page, "curve-0")["yAxis"][0]["max"] < 2
     keep(page, "diverged")
 

@@ -258,7 +258,8 @@ def test_live_updates_keep_scrolling_picks_and_typing(lab):
     expect(page.get_by_label("Filter")).to_have_value("x<3")
     expect(page.locator("#menu-column")).to_have_attribute("open", "")
     assert page.locator("[name=pick]:checked").evaluate_all("all => all.map(one => one.ariaLabel)") == ["Pick x=5"]
-    assert page.evaluate("scrollY") == 200
+    # The browser keeps the rows in place when the button above them goes.
+    assert 190 <= page.evaluate("scrollY") <= 200
 
 
 def test_a_page_that_is_open_when_run_ends_shows_the_final_state(lab):

@@ -42,7 +42,7 @@ export function drawCurves(chart, host, plot) {
   const series = [];
   for (const line of plot.lines) {
     if (hasBands && line.seeds > 1) series.push(band(line, tones[line.colour], least));
-    series.push(seriesOf(plot, line, tones[line.colour]));
+    series.push(seriesOf(plot, line, tones[line.colour], [least, most]));
   }
   const x = numberAxis(false, plot.isOverTime ? "seconds" : "step");
   const y = numberAxis(plot.isLog);
@@ -107,10 +107,14 @@ function rangeOf(plot, hasBands) {
  * @param {Plot} plot
  * @param {Line} line
  * @param {string} tone
+ * @param {[number, number]} range Of the y axis.
  * @returns {object}
  */
-function seriesOf(plot, line, tone) {
-  const data = line.points.map(([x, mean]) => [x, mean === null || (plot.isLog && mean <= 0) ? null : mean]);
+function seriesOf(plot, line, tone, [least, most]) {
+  // A browser gives up on a line that runs for millions of pixels.
+  const reach = plot.isLog ? Infinity : 100 * (most - least);
+  const near = (/** @type {number} */ mean) => Math.min(Math.max(mean, least - reach), most + reach);
+  const data = line.points.map(([x, mean]) => [x, mean === null || (plot.isLog && mean <= 0) ? null : near(mean)]);
   const finite = data.filter(([, mean]) => mean !== null);
   const type = line.stray ? "dashed" : line.isPruned ? "dotted" : "solid";
   const series = {

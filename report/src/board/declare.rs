@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 use sweepr_spec::file::{Better, FigureKind};
+use sweepr_spec::job_filter::{Operator, Term};
 use sweepr_spec::metrics::{Labels, STEP};
 use sweepr_spec::value::{SEED, match_key};
 use sweepr_spec::{Params, Value, yaml_key, yaml_value};
@@ -183,25 +184,41 @@ impl Ranking<'_> {
 
     /// Those that let exactly the ranking's jobs through, and of their values those with these labels.
     fn filters(&self, labels: &Labels) -> Vec<Value> {
-        let mut filters = self
-            .one_filter()
-            .map_or_else(|| self.filter_for_each_row(), |one| vec![one]);
+        let board = self.board;
+        let indexes = self.rows.iter().flat_map(|row| &row.jobs);
+        let chosen: Vec<&Job> = indexes.map(|job| &board.jobs[*job]).collect();
+        let mut remaining: Vec<&Job> = board.jobs.iter().collect();
+        let mut conditions = Vec::new();
+        for term in &self.bounds {
+            let holds = |job: &&Job| term.holds(job.params.get(&term.name));
+            if let Some(condition) = condition(board, term)
+                && chosen.iter().all(holds)
+            {
+                remaining.retain(holds);
+                conditions.push(condition.into());
+            }
+        }
+        let mut filters = match self.one_filter(&chosen, remaining) {
+            Some(filter) => vec![filter],
+            None => self.filter_for_each_row(),
+        };
         for filter in &mut filters {
             for (name, text) in labels {
                 filter.insert(name.clone(), accepted([&text.as_str().into()]));
             }
         }
         filters.retain(|filter| !filter.is_empty());
-        filters.into_iter().map(Value::Object).collect()
+        filters
+            .into_iter()
+            .map(Value::Object)
+            .chain(conditions)
+            .collect()
     }
 
-    /// `None` if no one filter picks the jobs.
-    fn one_filter(&self) -> Option<Params> {
+    /// `None` if no one filter picks the chosen jobs out of the remaining ones.
+    fn one_filter(&self, chosen: &[&Job], mut remaining: Vec<&Job>) -> Option<Params> {
         let board = self.board;
-        let indexes = self.rows.iter().flat_map(|row| &row.jobs);
-        let chosen: Vec<&Job> = indexes.map(|job| &board.jobs[*job]).collect();
         let mut filter = Params::new();
-        let mut remaining: Vec<&Job> = board.jobs.iter().collect();
         for name in board.parameters.iter().map(String::as_str).chain([SEED]) {
             let value_of = |job: &Job| job.params.get(name).cloned().unwrap_or_default();
             let values: IndexSet<Value> = chosen.iter().map(|job| value_of(job)).collect();
@@ -235,6 +252,25 @@ impl Ranking<'_> {
         }
         filters
     }
+}
+
+/// A bound as an expression. `None` where an expression would read it otherwise.
+fn condition(board: &Board, term: &Term) -> Option<String> {
+    const KEYWORDS: [&str; 9] = ["and", "or", "not", "in", "is", "if", "else", "none", STEP];
+    let name = &term.name;
+    let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && !KEYWORDS.contains(&name.to_lowercase().as_str());
+    let mut values = board.jobs.iter().map(|job| job.params.get(name));
+    let are_numbers = values.all(|value| value.is_some_and(Value::is_number));
+    let bound = term.bound().filter(|bound| bound.abs() < 1e15)?;
+    let sign = match term.operator {
+        Operator::Less => "<",
+        Operator::AtMost => "<=",
+        Operator::Greater => ">",
+        _ => ">=",
+    };
+    (is_word && are_numbers).then(|| format!("{name} {sign} {bound}"))
 }
 
 /// What a filter gives for a name. A lone value needs no list, unless it would read as something else.

@@ -42,6 +42,8 @@ pub struct Ranking<'a> {
     pub order: Option<(Field, bool)>,
     /// The column that the marks are about.
     pub focus: Option<usize>,
+    /// The filter's terms such as `lr<1e-3`, which put a bound on a parameter.
+    pub(super) bounds: Vec<Term>,
     /// About the filter.
     pub warnings: Vec<String>,
     /// How the marks came about.
@@ -66,6 +68,12 @@ impl<'a> Ranking<'a> {
                     warnings.extend(stray_value(board, &field, term));
                     on_jobs.push((field, term));
                 }
+            }
+        }
+        let mut bounds = Vec::new();
+        for (field, term) in &on_jobs {
+            if matches!(field, Field::Parameter(_)) && term.operator.is_order() {
+                bounds.push((*term).clone());
             }
         }
         let is_kept = |job: &Job| {
@@ -101,6 +109,7 @@ impl<'a> Ranking<'a> {
             board,
             unit,
             rows,
+            bounds,
             order: None,
             focus: (!board.columns.is_empty()).then_some(0),
             warnings,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use askama::Template;
 use axum::extract::Path;
 use sweepr_coordinator::{Result, StageChoice};
-use sweepr_report::board::{Board, Ranking, Row, Unit};
+use sweepr_report::board::{Board, Field, Ranking, Row, Unit};
 use sweepr_report::explore::{Importance, Sample};
 use sweepr_spec::job::JobState;
 use sweepr_spec::text::count;
@@ -160,6 +160,17 @@ impl Exploration {
                 "Left out: {}. What made them hopeless may matter more than it shows here.",
                 count(pruned, "pruned trial")
             ));
+        }
+
+        if results
+            .filter
+            .terms
+            .iter()
+            .any(|term| matches!(board.field(&term.name), Ok(Field::Metric(_))))
+        {
+            let warning =
+                "The filter selects by a metric, which hides what makes the other settings differ.";
+            self.importance.warnings.push(warning.to_owned());
         }
 
         let weighed = self.importance.shares.iter().flat_map(|(names, _)| names);

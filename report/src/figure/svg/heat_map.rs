@@ -90,7 +90,7 @@ fn colour_bar(
             fraction,
         );
     }
-    for tick in colours.ticks(3, false) {
+    for tick in colours.ticks(5, false) {
         let label = number(tick, 10);
         let half = text_width(&label) / 2.0;
         let x = left + colours.fraction(tick) * (right - left);

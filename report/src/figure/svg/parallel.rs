@@ -4,7 +4,7 @@ use sweepr_spec::file::Scale;
 
 use super::canvas::Canvas;
 use super::style;
-use super::text::{FONT_SIZE, LINE_HEIGHT, elide, wrap};
+use super::text::{FONT_SIZE, LINE_HEIGHT, elide, text_width, wrap};
 use crate::explore::{AxisScale, ParameterAxis};
 use crate::figure::axis::Axis;
 use crate::figure::types::Parallel;
@@ -84,7 +84,16 @@ pub fn draw(
                 &format!("M{x:.1} {y:.1}h{}", 3.0 * side),
                 &style::neutral_line(0.9),
             );
-            canvas.text(x + 5.0 * side, y + 4.0, anchor, label, "");
+            // The lines would cross it out.
+            let width = side * (text_width(label) + 2.0);
+            let backing = format!(
+                "M{:.1} {:.1}h{width:.1}v12h{:.1}z",
+                x + 4.0 * side,
+                y - 6.0,
+                -width
+            );
+            canvas.path(&backing, r##"fill="#fff" fill-opacity=".85""##);
+            canvas.text(x + 5.0 * side, y + 4.0, anchor, label, r##" fill="#000""##);
         }
     }
     plot_top + HEIGHT + FONT_SIZE
