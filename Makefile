@@ -36,7 +36,7 @@ bench: build
 	target/release/sweepr data fetch scan-mcd && cargo build --release -p sweepr-search --example search_driver && \
 	"$$python" bench/training.py && "$$python" bench/dispatch.py && "$$python" bench/job_start.py && \
 	"$$python" bench/crowd.py && "$$python" bench/tables.py && "$$python" bench/planning.py && \
-	"$$python" bench/search.py && "$$python" bench/python_package.py
+	"$$python" bench/dashboard.py && "$$python" bench/search.py && "$$python" bench/python_package.py
 
 lint:
 	cargo fmt --all --check

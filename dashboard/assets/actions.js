@@ -58,7 +58,7 @@ document.addEventListener("submit", (event) => {
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
   if ("instant" in form.dataset) {
     event.preventDefault();
-    navigate(queryOf(form), "form");
+    navigate(queryOf(form), ["q"]);
   }
 });
 
@@ -71,7 +71,7 @@ document.addEventListener("change", (event) => {
   for (const key of control.dataset.resets?.split(" ") ?? []) query.delete(key);
   const page = new URLSearchParams(location.search).get("page");
   if (page && control.type === "checkbox") query.set("page", page);
-  navigate(query, "form");
+  navigate(query, [control.name]);
 });
 
 document.addEventListener("keydown", (event) => {

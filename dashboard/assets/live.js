@@ -7,8 +7,8 @@ const TIMEOUT_MS = 30000;
 const HOW_TO_REOPEN = "To open it again, run `sweepr serve` in the project's folder.";
 
 /**
- * Why the page is fetched: to keep it fresh, for what the user entered in a form, or for another link.
- * @typedef {"poll" | "form" | "link"} Reason
+ * Why the page is fetched: to keep it fresh, or for another view.
+ * @typedef {"poll" | "view"} Reason
  */
 
 /** What the server last sent, if all of it is on the page. */
@@ -16,6 +16,10 @@ let shown = "";
 /** Counts fetches. Only the latest counts, since an earlier one may be for another view. */
 let latest = 0;
 let isNavigating = false;
+/** The view that the page's links and forms were made for. */
+let shownQuery = new URLSearchParams(location.search);
+/** The user has typed since asking for another view. */
+let hasTyped = false;
 /** The page shows the state in which the coordinator stopped. */
 let isFinal = false;
 
@@ -76,7 +80,7 @@ function morph(main, fresh, reason) {
   const log = logBox();
   const followsLog = log === null || isAtEnd(log);
   Idiomorph.morph(main, fresh, {
-    ignoreActiveValue: reason === "form" && document.activeElement?.matches("[type=search]"),
+    ignoreActiveValue: hasTyped && document.activeElement?.matches("[type=search], [type=number]"),
     callbacks: { beforeNodeMorphed, beforeAttributeUpdated },
   });
   if (followsLog) logBox()?.scrollTo({ top: logBox()?.scrollHeight });
@@ -117,6 +121,7 @@ async function refresh(reason) {
   const main = document.querySelector("main");
   const fresh = text === shown && reason === "poll" ? null : new DOMParser().parseFromString(text, "text/html").querySelector("main");
   if (main && fresh) shown = morph(main, fresh, reason) ? text : "";
+  shownQuery = new URLSearchParams(location.search);
   showConnection("");
 }
 
@@ -126,6 +131,7 @@ async function refresh(reason) {
  */
 async function show(reason) {
   isNavigating = true;
+  hasTyped = false;
   document.body.ariaBusy = "true";
   const number = latest + 1;
   await refresh(reason).catch(showDisconnected);
@@ -137,22 +143,29 @@ async function show(reason) {
 
 /**
  * Shows another view of this page, and keeps the scrolling and the keyboard's place.
- * @param {URLSearchParams} query
- * @param {Reason} reason
- */
-export function navigate(query, reason = "link") {
-  const search = query.size > 0 ? `?${query}` : "";
-  if (search !== location.search) history.pushState(null, "", location.pathname + search);
-  show(reason);
-}
-
-/**
  * @param {(query: URLSearchParams) => void} change
  */
 export function changeView(change) {
   const query = new URLSearchParams(location.search);
   change(query);
-  navigate(query);
+  const search = query.size > 0 ? `?${query}` : "";
+  if (search !== location.search) history.pushState(null, "", location.pathname + search);
+  show("view");
+}
+
+/**
+ * For a link or a form. Only what it changes counts, since the page may be behind an earlier change.
+ * @param {URLSearchParams} target
+ * @param {string[]} certain Keys that count in any case.
+ */
+export function navigate(target, certain = []) {
+  changeView((query) => {
+    for (const key of new Set([...shownQuery.keys(), ...target.keys(), ...certain])) {
+      if (!certain.includes(key) && shownQuery.getAll(key).join("\n") === target.getAll(key).join("\n")) continue;
+      query.delete(key);
+      for (const value of target.getAll(key)) query.append(key, value);
+    }
+  });
 }
 
 /** @returns {Promise<void>} */
@@ -175,7 +188,10 @@ async function onPulse(event) {
 export function keepFresh() {
   if (!document.querySelector("[data-live]")) return;
   logBox()?.scrollTo({ top: logBox()?.scrollHeight });
-  addEventListener("popstate", () => show("link"));
+  addEventListener("popstate", () => show("view"));
+  addEventListener("input", () => {
+    hasTyped = true;
+  });
   // A worker's timers go on in a tab that is hidden.
   new Worker(new URL("pulse.js", import.meta.url), { type: "module" }).addEventListener("message", onPulse);
   setTimeout(poll, PAUSE_MS);

@@ -30,7 +30,13 @@ pub struct Context {
 impl Context {
     pub async fn sweep(&self, name: &str, tab: &'static str) -> Result<SweepFrame, Error> {
         let status = self.app.status(name, None).await?;
+        let is_finished = status.done() == status.total();
         Ok(SweepFrame {
+            last_attempt: if is_finished {
+                0
+            } else {
+                self.app.last_attempt().await?
+            },
             // `SWEEP@N` stays in the links.
             path: sweep_path(name),
             name: name.to_owned(),

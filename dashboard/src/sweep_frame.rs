@@ -19,6 +19,8 @@ pub struct SweepFrame {
     pub tab: &'static str,
     /// What holds from one tab to the next.
     pub selection: View,
+    /// A job may be retried and fail again between two looks, which leaves the counts as they were.
+    pub last_attempt: i64,
 }
 
 /// Each with its path, and whether it takes the selection.
@@ -49,6 +51,7 @@ impl SweepFrame {
             status,
             tab,
             selection: View::default(),
+            last_attempt: 0,
         }
     }
 
@@ -88,6 +91,7 @@ impl SweepFrame {
             self.status.deferred,
             running,
             scored,
+            self.last_attempt,
         )
     }
 

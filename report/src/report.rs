@@ -48,16 +48,21 @@ impl Report {
     /// `runs` are all of the sweep's. Those outside `slice` need no measures.
     pub fn new(
         sweep: &str,
-        runs: Vec<Run>,
+        mut runs: Vec<Run>,
         declarations: Declarations,
         slice: Selection,
     ) -> Result<Self, SpecError> {
         slice.check(runs.iter().map(Run::as_candidate))?;
+        let file = SweepFile::parse(&declarations.source)
+            .map_err(|error| error.in_file(&declarations.path))?;
+        if needs_fields(&file, &runs) {
+            for run in &mut runs {
+                sweepr_spec::value::add_fields(&mut run.params);
+            }
+        }
         let (picked, left_out) = runs
             .into_iter()
             .partition(|run| slice.selects(run.as_candidate()));
-        let file = SweepFile::parse(&declarations.source)
-            .map_err(|error| error.in_file(&declarations.path))?;
         Ok(Self {
             sweep: sweep.to_owned(),
             picked,
@@ -221,6 +226,30 @@ impl Report {
             *warning = located.to_string();
         }
     }
+}
+
+/// Whether it has a level or a filter such as `model.depth` that is no parameter of its own, or a figure of them all.
+fn needs_fields(file: &SweepFile, runs: &[Run]) -> bool {
+    let of_figures = file.figures.iter().map(|figure| &figure.table);
+    for table in file.tables.iter().chain(of_figures) {
+        let filtered = table
+            .filters
+            .iter()
+            .flat_map(|filter| &filter.terms)
+            .map(|(name, _)| name);
+        let mut names = table
+            .dimensions()
+            .flat_map(|level| &level.by)
+            .chain(filtered);
+        if names
+            .any(|name| name.contains('.') && !runs.iter().all(|run| run.params.contains_key(name)))
+        {
+            return true;
+        }
+    }
+    file.figures
+        .iter()
+        .any(|figure| figure.kind.is_over_settings())
 }
 
 /// The size of what has been made so far. Each table has its limits, but a file may declare thousands.

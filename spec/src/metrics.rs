@@ -6,6 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 pub use crate::pattern::{Pattern, number_or_text, without_escape_codes};
+pub use crate::value::flatten;
 use crate::value::{Params, Value};
 
 pub const STEP: &str = "step";
@@ -171,16 +172,6 @@ pub(crate) fn from_fields(fields: Vec<(String, Value)>) -> Result<MetricLine, St
         });
     }
     Ok(parsed)
-}
-
-/// Adds the object's fields, with dotted names for those of nested objects.
-pub fn flatten(prefix: &str, object: Params, fields: &mut Vec<(String, Value)>) {
-    for (key, value) in object {
-        match value {
-            Value::Object(inner) => flatten(&format!("{prefix}{key}."), inner, fields),
-            other => fields.push((format!("{prefix}{key}"), other)),
-        }
-    }
 }
 
 /// Python's `json` writes `NaN` and `Infinity` bare, which is not JSON.

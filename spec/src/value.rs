@@ -87,3 +87,26 @@ pub fn found(value: &Value) -> String {
         Value::Object(_) => "a mapping".to_owned(),
     }
 }
+
+/// Adds `model.depth` for `model: {depth: 4}`, unless there is such a parameter.
+pub fn add_fields(params: &mut Params) {
+    let mut fields = Vec::new();
+    for (name, value) in params.iter() {
+        if let Value::Object(inner) = value {
+            flatten(&format!("{name}."), inner.clone(), &mut fields);
+        }
+    }
+    for (name, value) in fields {
+        params.entry(name).or_insert(value);
+    }
+}
+
+/// Adds the object's fields, with dotted names for those of nested objects.
+pub fn flatten(prefix: &str, object: Params, fields: &mut Vec<(String, Value)>) {
+    for (key, value) in object {
+        match value {
+            Value::Object(inner) => flatten(&format!("{prefix}{key}."), inner, fields),
+            other => fields.push((format!("{prefix}{key}"), other)),
+        }
+    }
+}

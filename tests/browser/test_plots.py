@@ -132,7 +132,7 @@ def test_any_settings_and_seeds_are_drawn_with_sqls_means(all_three):
     expect(page.locator(".legend li")).to_have_text(["layers=12", "layers=24"])
     page.keyboard.press("Escape")
     page.get_by_text("Metrics", exact=True).click()
-    page.get_by_label("loss", exact=True).check()
+    page.get_by_label("test_acc", exact=True).check()
     expect(page.locator(".chart")).to_have_count(3)
     page.keyboard.press("Escape")
     where = "sweep = 'grid' AND params ->> 'lr' = 0.0001 AND params ->> 'dropout' = 0.4"
@@ -271,3 +271,76 @@ def numbers_in(page, card):
         return [y for line in means for x, y in line if 2 <= x <= 8]
     settings = json.loads(page.locator("#settings").get_attribute("data-plot"))["settings"]
     return [setting["mean"] for setting in settings if setting["isSelected"]]
+
+
+LABELLED = """
+import json, os
+p = json.load(open(os.environ["SWEEPR_PARAMS"]))
+depth = p["model"]["depth"]
+def log(**fields):
+    print(json.dumps(fields), file=open(os.environ["SWEEPR_METRICS"], "a"))
+for step in (1, 2, 3):
+    log(step=step, loss=depth / step)
+    log(step=step, split="val", loss=depth + abs(step - 2), acc=depth / 10 - abs(step - 2) / 100)
+log(split="test", acc=depth / 20)
+"""
+
+
+def test_labelled_metrics_and_fields_of_mappings_are_declared_as_they_are_shown(lab):
+    grid = "grid: {model: [{kind: mlp, depth: 2}, {kind: mlp, depth: 4}, {kind: cnn, depth: 3}, {kind: cnn, depth: 1}]}\n"
+    sweep = 'name: labelled\ncommand: [python3, train.py, "${args}"]\n' + grid
+    lab.write({"train.py": LABELLED, "labelled.yaml": sweep})
+    lab.run("run", "labelled.yaml")
+    lab.serve()
+    page = lab.open("/sweeps/labelled/leaderboard?at=best&q=model.depth>1")
+    names = ["acc[split=val]", "loss[split=val]", "acc[split=test]", "loss"]
+    assert texts(page, ".board thead tr")[0][2:-1] == ["model.kind", "model.depth", *names]
+    expected = [[depth / 10, depth, depth / 20, depth / 2] for depth in (4, 3, 2)]
+    assert [[float(cell) for cell in cells[4:8]] for cells in texts(page, "tr.setting")] == expected
+    click(page, "YAML and PDF")
+    expect(page.locator(".notice")).to_have_count(0)
+    lab.write({"paper.yaml": sweep + page.locator("#yaml").inner_text()})
+    cells = json.loads(lab.run("table", "paper.yaml", "--format", "json"))
+    assert [(cell["metric"], cell["mean"]) for cell in cells] == list(zip(names * 3, flat(expected), strict=True))
+
+    for view in ("kind=curves", "kind=importance", "kind=scatter&axis=model.depth"):
+        for metric in ("loss", "loss[split=val]"):
+            lab.visit(page, f"/sweeps/labelled/declare?{view}&metric={metric}")
+            expect(page.locator(".notice")).to_have_count(0)
+            expect(page.locator(".figure svg")).to_contain_text(metric)
+    assert page.locator(".figure title").all_text_contents()[-1].endswith("model.depth 4: 5")
+
+
+def test_a_setting_with_one_diverged_seed_is_marked_in_every_plot(all_three):
+    page = all_three.open("/sweeps/grid/explore?metric=loss&across=lr&up=layers")
+    assert [cell.endswith("×") for cells in texts(page, ".heat tbody tr") for cell in cells[1:]].count(True) == 1
+    [marked] = [point for point in series(page, "scatter-0", "settings") if point["symbol"] == "triangle"]
+    assert "4 of 5, 1 diverged" in marked["tip"]
+    expect(page.locator("#importance")).to_contain_text("Counted as the worst: 1 seed that diverged")
+    # A level drag says nothing of the metric.
+    drag(page, on_screen(page, "scatter-0", [5e-4, 0.2]), on_screen(page, "scatter-0", [2e-3, 0.2]))
+    expect(page.locator("#selected")).to_contain_text("20 of 60")
+    all_three.visit(page, ITS_CURVES.replace("metric=loss", "metric=val_acc"))
+    expect(page.locator(".notice")).to_contain_text("seed=3 diverged in loss, and still counts in val_acc")
+
+
+def test_quick_changes_add_up_and_a_mistyped_filter_loses_nothing(all_three):
+    page = all_three.open("/sweeps/grid/leaderboard")
+    held = []
+    page.route("**/leaderboard?*", lambda route: held.append(route))
+    page.get_by_label("Filter").fill("lr=1e-3")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="layers", exact=True).click()
+    page.get_by_label("Filter").press_sequentially(" drop")
+    expect(page).to_have_url(re.compile(r"q=lr%3D1e-3&sort=layers$"))
+    typed = page.get_by_label("Filter").input_value()
+    page.unroute("**/leaderboard?*")
+    expect(page.locator("tr.setting")).to_have_count(20)
+    expect(page.get_by_label("Filter")).to_have_value(typed)
+
+    all_three.visit(page, "/sweeps/grid/explore?metric=loss&across=lr&up=layers")
+    set_filter(page, "lrr<1")
+    set_filter(page, "lr=1e-3,1e-2")
+    expect(page.locator("#heat h2")).to_contain_text("loss")
+    page.locator(".heat a").first.click()
+    expect(page.get_by_label("Filter")).to_have_value("lr=0.001 layers=24")

@@ -305,3 +305,17 @@ def test_a_gpus_card_shows_its_load(lab):
     assert answer.ok, answer.text()
     expect(page.get_by_text("GPU 0 A100 <b>")).to_contain_text("0% assigned, 83% busy, 12.0 of 80.0 GiB")
     keep(page, "gpu")
+
+
+def test_a_retry_that_fails_again_unseen_is_not_missed(lab):
+    lab.serve()
+    submit(lab, 'echo x >> $NOTES/tries; echo "{\\"tries\\": $(wc -l < $NOTES/tries)}" >> $SWEEPR_METRICS; exit 1')
+    lab.worker()
+    lab.wait_for("SELECT state = 'failed' FROM jobs")
+    page = lab.open("/sweeps/sweep/jobs")
+    expect(page.locator("td.number span")).to_have_text("1")
+    page.goto("about:blank")
+    lab.run("retry", "sweep")
+    lab.wait_for("SELECT state = 'failed' AND attempts = 2 FROM jobs")
+    lab.visit(page, "/sweeps/sweep/jobs")
+    expect(page.locator("td.number span")).to_have_text("2")

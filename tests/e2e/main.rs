@@ -20,6 +20,7 @@ mod first_sweep;
 mod history;
 mod imports;
 mod lasting;
+mod leaderboard;
 mod libraries;
 mod limits;
 mod manual;

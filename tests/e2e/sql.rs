@@ -114,3 +114,61 @@ fn an_endless_query_is_stopped_and_meanwhile_troubles_none_of_32_workers() {
     drop(workers);
     assert_says(&query.finish().stderr, "stopped at the limit of 30 seconds");
 }
+
+#[test]
+fn double_quotes_hold_text_only_where_text_is_usual() {
+    let project = Project::script("", "grid: {method: [a]}");
+    project.ok(&["run", "sweep.yaml"]);
+    for (query, answer) in [
+        (
+            r#"WITH t(a, "val acc") AS (SELECT 1, 2) SELECT "val acc" FROM t"#,
+            "2",
+        ),
+        (
+            r#"SELECT "m=" || method FROM jobs WHERE method BETWEEN "a" AND "m" AND state IS NOT "x""#,
+            "m=a",
+        ),
+        (
+            r#"SELECT count(*) FROM jobs WHERE "state" = "succeeded""#,
+            "1",
+        ),
+        (
+            r#"SELECT params ->> "method" FROM jobs WHERE state IN ("failed", "succeeded")"#,
+            "a",
+        ),
+        (
+            r#"SELECT printf("%.1f", 2) || " it's" FROM jobs -- "remark""#,
+            "2.0 it's",
+        ),
+        (
+            r#"SELECT coalesce(error, "none") AS "the cause" FROM jobs ORDER BY "the cause""#,
+            "none",
+        ),
+    ] {
+        assert_eq!(project.sql(query), [answer], "{query}");
+    }
+    for query in [
+        r#"SELECT "meen" FROM summary"#,
+        r#"SELECT n, "meen" FROM summary"#,
+        r#"SELECT avg("meen") FROM summary"#,
+        r#"SELECT n FROM summary WHERE "meen" > 0.9"#,
+        r#"SELECT * FROM (SELECT n, "meen" FROM summary)"#,
+    ] {
+        assert_says(&project.refused(&["sql", query]), "no such column: meen");
+    }
+}
+
+#[test]
+fn the_added_functions_give_null_where_there_is_no_answer() {
+    let project = Project::script("", "");
+    project.ok(&["run", "sweep.yaml"]);
+    assert_eq!(
+        project.sql(
+            "SELECT sqrt(-1), ln(0), sqrt('four'), sqrt('4'), log(2, 8), median(NULL), stdev(1)"
+        ),
+        ["null null null 2.0 3.0 null null"]
+    );
+    let groups = "SELECT median(column2), variance(column2) FROM (VALUES (0, 1), (1, 5), (0, 5), (1, 5), (0, 3), (1, 5), (1, 1))
+                  GROUP BY column1";
+    assert_eq!(project.sql(groups), ["3.0 4.0", "5.0 4.0"]);
+}

@@ -1,12 +1,14 @@
 //! The leaderboard, and the tables and figures that are drafted from it.
 
+use std::collections::HashSet;
+
 use sweepr_report::Report;
 use sweepr_report::board::{Board, Declaration, Ranking, Step, Unit};
 use sweepr_report::figure::table_pdf;
 use sweepr_report::render;
 use sweepr_spec::error::unknown;
 use sweepr_spec::file::SweepFile;
-use sweepr_spec::ids::RevisionId;
+use sweepr_spec::ids::{JobId, RevisionId};
 use sweepr_spec::job_filter::{JobFilter, Operator};
 use sweepr_spec::selection::Selection;
 use sweepr_spec::text::count;
@@ -16,6 +18,7 @@ use super::app::App;
 use super::download::Download;
 use crate::error::{Error, Result};
 use crate::store::curve_reader::CurveReader;
+use crate::store::revisions::Revision;
 use crate::store::{Db, board, results, revisions};
 
 /// Whose jobs a board holds.
@@ -51,7 +54,7 @@ pub struct Drafted {
 
 impl StageChoice {
     /// A filter such as `stage=final` names one too.
-    pub fn new(stage: &str, filter: &JobFilter, otherwise: Self) -> Self {
+    pub fn new(stage: &str, filter: &JobFilter, stages: &[String], otherwise: Self) -> Self {
         if !stage.is_empty() {
             return Self::Named(stage.to_owned());
         }
@@ -60,6 +63,7 @@ impl StageChoice {
                 && term.name == "stage"
                 && term.operator == Operator::Equal
                 && otherwise != Self::All
+                && stages.iter().any(|own| own == name)
             {
                 return Self::Named(name.to_owned());
             }
@@ -87,9 +91,10 @@ impl App {
     ) -> Result<Download> {
         let filter = JobFilter::parse(&query.filter)?;
         let revision = revisions::find(&mut *self.read().await?, sweep, None).await?;
-        let choice = StageChoice::new(&query.stage, &filter, StageChoice::WithValues);
+        let stages = revision.outline()?.stages;
+        let choice = StageChoice::new(&query.stage, &filter, &stages, StageChoice::WithValues);
         let loaded = self.board(revision.id(), choice, &query.at).await?;
-        let has_stages = revision.outline()?.stages.len() > 1;
+        let has_stages = stages.len() > 1;
         let write = move || {
             let (text, mut notes) = write_leaderboard(&loaded, &filter, &query)?;
             if has_stages && query.stage.is_empty() {
@@ -137,7 +142,44 @@ impl App {
     }
 }
 
-pub(super) async fn load(
+/// Each job is judged at the step at which its stage's leaderboard takes it.
+pub(super) async fn jobs_that_pass(
+    db: &mut Db,
+    revision: &Revision,
+    filter: &str,
+) -> Result<HashSet<JobId>> {
+    let filter = JobFilter::parse(filter)?;
+    let all = load(db, revision.id(), StageChoice::All, "").await?.board;
+    let ranking = Ranking::new(&all, &filter, Unit::Job)?;
+    // `cancel --only 'method!=adma loss>1'` must not go ahead.
+    if let Some(warning) = ranking.warnings.first() {
+        return Err(Error::Invalid(warning.clone()));
+    }
+    let ids = |ranking: Ranking<'_>| -> Vec<JobId> {
+        ranking
+            .rows
+            .iter()
+            .map(|row| ranking.board.jobs[row.jobs[0]].id)
+            .collect()
+    };
+    let mut passing: HashSet<JobId> = ids(ranking).into_iter().collect();
+    if !all.has_several_stages() {
+        return Ok(passing);
+    }
+    for stage in revision.outline()?.stages {
+        let own = load(db, revision.id(), StageChoice::Named(stage), "").await?;
+        // A stage that lacks one of the names has been judged already.
+        if let Ok(ranking) = Ranking::new(&own.board, &filter, Unit::Job) {
+            for job in &own.board.jobs {
+                passing.remove(&job.id);
+            }
+            passing.extend(ids(ranking));
+        }
+    }
+    Ok(passing)
+}
+
+async fn load(
     db: &mut Db,
     revision: RevisionId,
     choice: StageChoice,
@@ -157,6 +199,9 @@ pub(super) async fn load(
         board.step(at)?
     };
     board::take_at(db, &mut board, &ids, step).await?;
+    if !is_undecided && board.step("") == Ok(step) {
+        board.show_scores_of_pruned();
+    }
     Ok(StageBoard {
         board,
         step,

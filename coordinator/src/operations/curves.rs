@@ -15,8 +15,6 @@ use crate::store::browse::Listing;
 use crate::store::curve_reader::CurveReader;
 use crate::store::curves::{self, CurveGroup, SeriesName};
 
-const SECONDS_BETWEEN_REPORTS: f64 = 0.5;
-
 impl App {
     pub async fn curve_names(&self, revision: RevisionId) -> Result<Vec<SeriesName>> {
         curves::names(&mut *self.read().await?, revision).await
@@ -139,16 +137,24 @@ fn trace(
         }
         if options.is_over_time {
             seed.times = reader.times(key)?;
-            // The first report may hold several points, and only its last has a time.
-            if let (Some(&(first, _)), Some(&(step, seconds))) =
-                (seed.points.first(), seed.times.first())
-                && first < step
-            {
-                seed.times
-                    .insert(0, (first, (seconds - SECONDS_BETWEEN_REPORTS).max(0.0)));
-            }
+            time_the_start(&mut seed);
         }
         curves.push(seed);
     }
     Ok(Trace::new(curves, options))
+}
+
+/// Only a report's last point has a time. Those before the first go by the speed that follows, or else from the job's start.
+fn time_the_start(seed: &mut SeedCurve) {
+    let (Some(&(first, _)), Some(&(step, seconds))) = (seed.points.first(), seed.times.first())
+    else {
+        return;
+    };
+    let mut start = 0.0;
+    if let Some(&(last_step, last_seconds)) = seed.times.last().filter(|(last, _)| *last > step) {
+        start = seconds - (step - first) * (last_seconds - seconds) / (last_step - step);
+    }
+    if first < step {
+        seed.times.insert(0, (first, start.max(0.0)));
+    }
 }

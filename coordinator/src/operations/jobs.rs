@@ -68,6 +68,11 @@ impl App {
         Ok(reasons.unwrap_or_else(|| vec![None; count]))
     }
 
+    /// It changes whenever any job starts.
+    pub async fn last_attempt(&self) -> Result<i64> {
+        attempts::last_id(&mut *self.read().await?).await
+    }
+
     pub async fn holders(&self, job: JobId) -> Result<Vec<Holder>> {
         members::holders(&mut *self.read().await?, job).await
     }

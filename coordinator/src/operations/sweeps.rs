@@ -1,16 +1,12 @@
 //! Submitting a sweep, listing its jobs, and cancelling or retrying them.
 
-use std::collections::HashSet;
-
-use sweepr_report::board::{Ranking, Unit};
 use sweepr_spec::ids::JobId;
 use sweepr_spec::job::JobState;
-use sweepr_spec::job_filter::JobFilter;
 use sweepr_spec::selection::Selection;
 use sweepr_spec::wire::{JobQuery, JobView, Preview, Receipt, SoleWork, Submission};
 
 use super::app::App;
-use super::board::{self, StageChoice};
+use super::board;
 use super::submission::resolve;
 use crate::error::{Error, Result};
 use crate::store::Db;
@@ -188,27 +184,9 @@ async fn pick(
     members.retain(|member| {
         selection.selects(member.as_candidate()) && state.is_none_or(|state| member.state == state)
     });
-    if !on_results.is_empty() {
-        let passing = jobs_that_pass(db, revision, &on_results.join(" ")).await?;
+    for filter in on_results {
+        let passing = board::jobs_that_pass(db, revision, &filter).await?;
         members.retain(|member| passing.contains(&member.job));
     }
     Ok(members)
-}
-
-/// Each job is judged by the values that the dashboard's list of jobs shows.
-async fn jobs_that_pass(db: &mut Db, revision: &Revision, filter: &str) -> Result<HashSet<JobId>> {
-    let filter = JobFilter::parse(filter)?;
-    let board = board::load(db, revision.id(), StageChoice::All, "")
-        .await?
-        .board;
-    let ranking = Ranking::new(&board, &filter, Unit::Job)?;
-    // `cancel --only 'method!=adma loss>1'` must not go ahead.
-    if let Some(warning) = ranking.warnings.first() {
-        return Err(Error::Invalid(warning.clone()));
-    }
-    Ok(ranking
-        .rows
-        .iter()
-        .map(|row| board.jobs[row.jobs[0]].id)
-        .collect())
 }

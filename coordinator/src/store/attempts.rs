@@ -194,3 +194,12 @@ pub async fn by_worker(db: &mut Db) -> Result<Vec<WorkerRecord>> {
     );
     Ok(query.fetch_all(db).await?)
 }
+
+/// Of any sweep. 0 if there is none.
+pub async fn last_id(db: &mut Db) -> Result<i64> {
+    Ok(
+        sqlx::query_scalar("SELECT coalesce(max(id), 0) FROM attempt")
+            .fetch_one(db)
+            .await?,
+    )
+}

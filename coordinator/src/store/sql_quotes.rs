@@ -13,8 +13,10 @@ enum Bracket {
     Query,
 }
 
-/// The rest stay in double quotes, and so have to be names.
-pub fn with_texts_in_single_quotes(query: &str) -> String {
+/// Wherever `text` stands in double quotes and in a place for text, it becomes `''`. Elsewhere it has to be a name.
+pub fn without_text(query: &str, text: &str) -> String {
+    let quoted = format!("\"{}\"", text.replace('"', "\"\""));
+    let mut is_in_between = false;
     let mut rewritten = String::new();
     let mut previous = String::new();
     let mut brackets = Vec::new();
@@ -36,16 +38,18 @@ pub fn with_texts_in_single_quotes(query: &str) -> String {
             Some(Bracket::Arguments) => previous == "," || token.contains(['%', '$']),
             _ => false,
         };
-        let is_qualifier = rest.starts_with('.');
-        if token.starts_with('"')
-            && !is_qualifier
-            && (is_item || BEFORE_TEXT.contains(&previous.as_str()))
+        let is_bound = is_in_between && (previous == "BETWEEN" || previous == "AND");
+        is_in_between =
+            word == "BETWEEN" || (is_in_between && (previous != "AND" || word.trim().is_empty()));
+        let is_joined = rest.trim_start().starts_with("||");
+        if token == quoted
+            && (is_item || is_bound || is_joined || BEFORE_TEXT.contains(&previous.as_str()))
         {
             rewritten += "''";
         } else {
             rewritten += token;
         }
-        if !word.trim().is_empty() {
+        if !word.trim().is_empty() && (word != "NOT" || previous != "IS") {
             previous = word;
         }
     }

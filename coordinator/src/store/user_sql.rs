@@ -21,6 +21,7 @@ use crate::error::{Error, Result};
 use crate::home::Home;
 
 const NO_SUCH_COLUMN: &str = "no such column: ";
+const MOST_QUOTED_TEXTS: usize = 200;
 const VALUE_BYTES: c_int = 16 << 20;
 
 /// With `first`, the query ends after that many rows.
@@ -99,12 +100,26 @@ async fn refuse_misspelt_names(db: &mut Db, query: &str) -> Result<()> {
         return Ok(());
     }
     allow_text_in_double_quotes(db, false).await?;
-    let strict = AssertSqlSafe(sql_quotes::with_texts_in_single_quotes(query));
-    if let Err(error) = db.prepare(strict.into_sql_str()).await
-        && let Some(error) = error.as_database_error()
-        && error.message().starts_with(NO_SUCH_COLUMN)
-    {
-        return Err(no_such_column(error.message()));
+    let mut strict = query.to_owned();
+    // Each round finds one word that is no column. Other faults are left for the query itself to show.
+    for _ in 0..MOST_QUOTED_TEXTS {
+        let Err(error) = db
+            .prepare(AssertSqlSafe(strict.clone()).into_sql_str())
+            .await
+        else {
+            break;
+        };
+        let message = error
+            .as_database_error()
+            .map_or("", |error| error.message());
+        if !message.starts_with(NO_SUCH_COLUMN) {
+            break;
+        }
+        let rewritten = sql_quotes::without_text(&strict, name_in(message));
+        if rewritten == strict {
+            return Err(no_such_column(message));
+        }
+        strict = rewritten;
     }
     allow_text_in_double_quotes(db, true).await
 }
@@ -125,13 +140,16 @@ async fn allow_text_in_double_quotes(db: &mut Db, is_allowed: bool) -> Result<()
     Ok(())
 }
 
-fn no_such_column(message: &str) -> Error {
+fn name_in(message: &str) -> &str {
     let rest = message.trim_start_matches(NO_SUCH_COLUMN);
-    let name = rest
-        .split(" - should this")
+    rest.split(" - should this")
         .next()
         .unwrap_or(rest)
-        .trim_matches('"');
+        .trim_matches('"')
+}
+
+fn no_such_column(message: &str) -> Error {
+    let name = name_in(message);
     Error::Invalid(format!(
         "{NO_SUCH_COLUMN}{name}. A parameter is `params ->> '{name}'`, a metric is `value` where `metric = '{name}'`, \
          and text goes in single quotes"

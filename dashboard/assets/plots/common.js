@@ -5,6 +5,8 @@ import { hideTip, showTip } from "../tip.js";
 
 /** @import { Chart } from "../vendor/echarts-6.1.0/echarts.esm.min.js" */
 
+const LEAST_DRAG_PX = 12;
+
 /**
  * What the library says of a point under the pointer.
  * @typedef {{data?: {key?: string, tip?: string}, event: {event: MouseEvent}}} PointEvent
@@ -75,7 +77,8 @@ export function frame() {
  * On a touch screen a drag has to scroll the page, and the form does the same job.
  * @param {Chart} chart
  * @param {"lineX" | "rect"} brushType
- * @param {(xs: number[], ys: number[]) => void} done Gets the least and the greatest of each.
+ * @param {(xs: number[], ys: number[]) => void} done Gets the least and the greatest of each, or nothing for a
+ * direction in which the pointer has hardly moved.
  */
 export function onDrag(chart, brushType, done) {
   if (matchMedia("(pointer: coarse)").matches) return;
@@ -85,10 +88,11 @@ export function onDrag(chart, brushType, done) {
     chart.dispatchAction({ type: "brush", areas: [] }, { silent: true });
     if (first === undefined || second === undefined) return;
     const [across, down] = Array.isArray(first) && Array.isArray(second) ? [first, second] : [[first, second].flat(), [20, 20]];
-    if (Math.abs(across[1] - across[0]) < 5) return;
+    const hasMoved = [across, down].map(([from, to]) => Math.abs(to - from) >= LEAST_DRAG_PX);
+    if (!hasMoved.includes(true)) return;
     const corners = [0, 1].map((end) => chart.convertFromPixel({ gridIndex: 0 }, [across[end], down[end]]));
     const [xs, ys] = [0, 1].map((axis) => corners.map((corner) => corner[axis]).sort((a, b) => a - b));
-    done(xs, ys);
+    done(hasMoved[0] ? xs : [], hasMoved[1] ? ys : []);
   });
 }
 

@@ -14,7 +14,7 @@ import { brief, colour, elide, frame, numberAxis, onDrag } from "./common.js";
  * @property {string} name
  * @property {number} colour
  * @property {number} seeds
- * @property {boolean} isPruned
+ * @property {boolean} isCutShort
  * @property {string | null} stray For a seed that diverged or failed, the words at its end.
  * @property {Point[]} points
  *
@@ -116,7 +116,7 @@ function seriesOf(plot, line, tone, [least, most]) {
   const near = (/** @type {number} */ mean) => Math.min(Math.max(mean, least - reach), most + reach);
   const data = line.points.map(([x, mean]) => [x, mean === null || (plot.isLog && mean <= 0) ? null : near(mean)]);
   const finite = data.filter(([, mean]) => mean !== null);
-  const type = line.stray ? "dashed" : line.isPruned ? "dotted" : "solid";
+  const type = line.stray ? "dashed" : line.isCutShort ? "dotted" : "solid";
   const series = {
     name: line.name,
     type: "line",
@@ -131,7 +131,7 @@ function seriesOf(plot, line, tone, [least, most]) {
   const end = finite.at(-1) ?? data[0];
   if (!line.stray || !end) return series;
   const isOneOfFew = plot.lines.filter((other) => other.stray).length <= 3;
-  const label = { show: isOneOfFew, position: "insideEndTop", color: colour("ink"), formatter: () => `✕ ${line.stray}` };
+  const label = { show: isOneOfFew, position: "insideEndBottom", color: colour("ink"), formatter: () => `✕ ${line.stray}` };
   return { ...series, markLine: { silent: true, symbol: "none", precision: 10, label, data: [{ xAxis: end[0] }] } };
 }
 

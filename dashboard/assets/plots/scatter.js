@@ -4,7 +4,7 @@ import { colour, frame, hollow, onDrag, showAndPickPoints } from "./common.js";
 import { identity, optionsOf, select } from "./selection.js";
 
 /** @import { Chart } from "../vendor/echarts-6.1.0/echarts.esm.min.js" */
-/** @import { Setting, Settings } from "./selection.js" */
+/** @import { Axis, Setting, Settings } from "./selection.js" */
 
 /** With more points, their bars would hide them. */
 const MOST_WITH_BARS = 150;
@@ -33,8 +33,8 @@ export function drawScatter(chart, data, index) {
     return {
       ...identity(data, setting),
       value: [xOf(setting), setting.mean ?? worst],
-      symbol: setting.mean === null ? "triangle" : "circle",
-      symbolSize: setting.isPicked ? 12 : settings.length > MOST_WITH_BARS ? 5 : 8,
+      symbol: setting.hasDiverged ? "triangle" : "circle",
+      symbolSize: setting.isPicked || setting.hasDiverged ? 12 : settings.length > MOST_WITH_BARS ? 5 : 8,
       itemStyle: setting.isResult ? { color: tone } : hollow(tone),
     };
   };
@@ -47,10 +47,11 @@ export function drawScatter(chart, data, index) {
   chart.setOption({ ...frame(), xAxis, yAxis, series }, { notMerge: true });
   showAndPickPoints(chart);
   onDrag(chart, "rect", (xs, ys) => {
-    select(data, [
-      [axis, [xs]],
-      [data.metric, [ys]],
-    ]);
+    /** @type {[Axis, number[][]][]} */
+    const brushed = [];
+    if (xs.length > 0) brushed.push([axis, [xs]]);
+    if (ys.length > 0) brushed.push([data.metric, [ys]]);
+    select(data, brushed);
   });
 }
 

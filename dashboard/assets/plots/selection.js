@@ -19,6 +19,7 @@ import { brief, elide, numberAxis } from "./common.js";
  * @property {number | null} sd
  * @property {string} text
  * @property {boolean} isResult
+ * @property {boolean} hasDiverged
  * @property {boolean} isSelected
  * @property {boolean} isPicked
  *

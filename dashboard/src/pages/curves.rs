@@ -5,7 +5,7 @@ use std::sync::Arc;
 use askama::Template;
 use axum::extract::Path;
 use sweepr_coordinator::{Result, StageChoice};
-use sweepr_report::board::{Ranking, Row, Unit};
+use sweepr_report::board::{Column, Ranking, Row, Unit};
 use sweepr_report::table::Mark;
 use sweepr_spec::ids::JobId;
 use sweepr_spec::text::count;
@@ -19,7 +19,6 @@ use crate::view::View;
 
 /// As many as colour-blind readers can tell apart.
 const SETTINGS_BY_DEFAULT: usize = 8;
-const METRICS_BY_DEFAULT: usize = 2;
 const MOST_TO_PICK_FROM: usize = 300;
 /// The keys of [`PlotOptions`].
 pub const PLOT_KEYS: [&str; 7] = ["metric", "smooth", "x", "log", "seeds", "from", "to"];
@@ -62,6 +61,14 @@ pub async fn page(context: Context, Path(name): Path<String>, view: View) -> Ren
         .await?;
     let mut controls = Controls::new(&sweep, &view, &results, &PLOT_KEYS).without_steps();
     controls.hidden = controls.hidden.without(&["top"]);
+    // Without results, there is no list of metrics to hold them.
+    for metric in view
+        .all("metric")
+        .iter()
+        .filter(|_| content.ready().is_none())
+    {
+        controls.hidden = controls.hidden.plus("metric", metric);
+    }
     for choice in content
         .ready()
         .iter()
@@ -110,10 +117,17 @@ pub fn plot_options(results: &Results) -> Result<PlotOptions> {
             .push(board.columns[board.column(&name)?].name.clone());
     }
     if options.metrics.is_empty() {
-        let stepped = board.columns.iter().filter(|column| column.has_steps);
+        let mut stepped = board.columns.iter().filter(|column| column.has_steps);
+        let first = stepped.next();
+        // Beside an accuracy, a loss says more than another accuracy.
+        let is_opposite = |other: &&Column| {
+            other.better.is_some() && Some(other.better) != first.map(|first| first.better)
+        };
+        let second = stepped.clone().find(is_opposite).or(stepped.next());
         options.metrics.extend(
-            stepped
-                .take(METRICS_BY_DEFAULT)
+            first
+                .into_iter()
+                .chain(second)
                 .map(|column| column.name.clone()),
         );
     }

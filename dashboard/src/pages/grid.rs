@@ -309,7 +309,7 @@ impl<'a> Stage<'a> {
 
 fn heading(value: &Value) -> String {
     if value.is_null() {
-        "none".to_owned()
+        "null".to_owned()
     } else {
         brief_value(value)
     }

@@ -91,7 +91,13 @@ pub async fn load(
         Ok(filter) => filter,
         Err(error) => return Content::of(Err(error.into())),
     };
-    let choice = StageChoice::new(view.get("stage"), &filter, otherwise);
+    let stages: Vec<String> = sweep
+        .status
+        .stages
+        .iter()
+        .map(|stage| stage.name.clone())
+        .collect();
+    let choice = StageChoice::new(view.get("stage"), &filter, &stages, otherwise);
     let loaded = board_of(context, sweep, choice, view.get("at")).await;
     if let Ok(Some(loaded)) = &loaded
         && !sweep.selection.is_empty()

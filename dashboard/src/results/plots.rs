@@ -10,7 +10,7 @@ use sweepr_report::figure::{Trace, TraceOptions, note_on_smoothing};
 use sweepr_spec::ids::JobId;
 use sweepr_spec::job::JobState;
 use sweepr_spec::limits;
-use sweepr_spec::text::count;
+use sweepr_spec::text::{count, list_some};
 
 use super::load::CachedBoard;
 use crate::view::View;
@@ -74,7 +74,7 @@ struct Line {
     name: String,
     colour: usize,
     seeds: usize,
-    is_pruned: bool,
+    is_cut_short: bool,
     /// For a seed that diverged or failed, the words at its end. The y axis does not stretch to hold such a line.
     stray: Option<String>,
     /// x, mean, SD and the number of seeds. Over time, the step follows.
@@ -217,6 +217,9 @@ pub async fn plots(app: Arc<App>, mut groups: Vec<Group>, options: PlotOptions) 
             .push((metric.to_owned(), serde_json::to_string(&plot)?));
     }
     plots.add_legend(&groups, &options);
+    for group in &groups {
+        plots.name_diverged_in_means(group, &options.metrics);
+    }
     Ok(plots)
 }
 
@@ -254,6 +257,13 @@ fn lines_of<'a>(
     lines
 }
 
+impl Wanted<'_> {
+    fn is_cut_short(&self) -> bool {
+        let mut states = self.jobs.iter().map(|(job, _)| job.state);
+        states.any(|state| state == JobState::Pruned || state == JobState::Cancelled)
+    }
+}
+
 impl Line {
     fn new(wanted: &Wanted<'_>, trace: &Trace, is_over_time: bool) -> Self {
         let mut points = Vec::new();
@@ -284,7 +294,7 @@ impl Line {
             name: wanted.name.clone(),
             colour: wanted.colour,
             seeds: wanted.jobs.len(),
-            is_pruned: first.state == JobState::Pruned,
+            is_cut_short: wanted.is_cut_short(),
             stray: wanted.is_stray.then(|| format!("{seed}{fate}")),
             points,
         }
@@ -312,9 +322,12 @@ impl Plots {
             ),
             (
                 line.is_stray,
-                "A seed that diverged or failed is dashed, is in no mean, and may leave the plot.",
+                "A curve that diverged, or whose job failed, is dashed, is not in that plot's mean, and may leave the plot.",
             ),
-            (first.state == JobState::Pruned, "Pruned trials are dotted."),
+            (
+                line.is_cut_short(),
+                "A line with pruned or cancelled seeds is dotted.",
+            ),
             (
                 is_mean && summaries().any(|summary| summary.n < line.jobs.len()),
                 "At some steps a mean lacks seeds; the pointer shows how many it has.",
@@ -343,6 +356,35 @@ impl Plots {
         ] {
             if applies {
                 self.notes.insert(note.to_owned());
+            }
+        }
+    }
+
+    /// An accuracy stays finite when the loss does not, so such a seed is still in that mean.
+    fn name_diverged_in_means(&mut self, group: &Group, shown: &[String]) {
+        let board = &group.loaded.board;
+        for job in group.jobs.iter().map(|job| &board.jobs[*job]) {
+            // What is neither better nor worse, such as a gradient's norm, may well be NaN in a sound run.
+            let is_lost = |own: &&JobValue| {
+                !own.last.is_finite() && board.columns[own.column].better.is_some()
+            };
+            let Some(lost) = job.values.iter().find(is_lost) else {
+                continue;
+            };
+            let counts_in = |metric: &&String| {
+                let curve = board
+                    .column(metric)
+                    .ok()
+                    .and_then(|column| job.value_in(column));
+                curve.is_some_and(|curve| !Group::is_stray(job, curve))
+            };
+            let still_in = list_some(shown.iter().filter(counts_in));
+            let stray = self.strays.entry(job.id).or_insert(Stray {
+                name: group.name_of_seed(job),
+                fate: format!("diverged in {}", board.columns[lost.column].name),
+            });
+            if !still_in.is_empty() && group.jobs.len() > 1 {
+                stray.fate += &format!(", and still counts in {still_in}");
             }
         }
     }

@@ -18,6 +18,9 @@ impl Board {
     /// The jobs' values point into `series`. `file` tells which metrics matter, and which way is better.
     pub fn new(mut jobs: Vec<Job>, series: Vec<SeriesKey>, file: Option<&SweepFile>) -> Self {
         let settings = gather_settings(&mut jobs);
+        for job in &mut jobs {
+            value::add_fields(&mut job.params);
+        }
         let by_setting = jobs.iter().map(|job| (job.setting as i64, &job.params));
         let parameters = varying_parameters(by_setting);
         let parameters = parameters.into_iter().map(str::to_owned).collect();

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use serde_json::json;
 use sweepr_spec::file::{Better, FigureKind};
 use sweepr_spec::job_filter::{Operator, Term};
-use sweepr_spec::metrics::{Labels, STEP};
+use sweepr_spec::metrics::STEP;
 use sweepr_spec::value::{SEED, match_key};
 use sweepr_spec::{Params, Value, yaml_key, yaml_value};
 
@@ -70,39 +70,28 @@ impl Ranking<'_> {
     pub fn declare_table(&self, columns: &[usize], step: Step) -> Declaration {
         let board = self.board;
         let mut table = self.declaration(true, "leaderboard");
-        table.set("where", self.filters(&Labels::new()));
+        table.set("where", self.filters(&Params::new()));
         let mut rows = self.differing();
         if self.unit == Unit::Job {
             rows.push(SEED);
         }
         table.set("rows", rows);
 
-        let mut metrics = IndexMap::new();
-        let mut labels = IndexSet::new();
+        let mut metrics = Vec::new();
         for column in columns.iter().map(|column| &board.columns[*column]) {
-            let mut metric = self.metric(column);
+            let mut metric = self.metric(column, true);
             if step != Step::Last && !column.has_steps {
                 metric["at"] = "last".into();
             }
-            metrics.entry(&column.metric).or_insert(metric);
-            let same = board
-                .columns
-                .iter()
-                .filter(|other| other.metric == column.metric);
-            if same.clone().count() > 1 {
-                labels.extend(same.flat_map(|other| other.labels.keys().map(String::as_str)));
-            }
+            metrics.push(metric);
         }
-        if !labels.is_empty() {
-            table.set(
-                "columns",
-                ["metric"].into_iter().chain(labels).collect::<Value>(),
-            );
-        }
-        table.set("metrics", metrics.into_values().collect::<Value>());
+        table.set("metrics", metrics);
         table.set("at", at(board, step));
         if let Some((Field::Metric(column), is_descending)) = self.order {
-            table.set("sort", extreme(&board.columns[column], is_descending));
+            table.set(
+                "sort",
+                extreme(board, &board.columns[column], is_descending),
+            );
             table.set("rules", "none");
         }
         // Single seeds are no rivals, and the test for added seeds belongs to the table that adds them.
@@ -124,7 +113,12 @@ impl Ranking<'_> {
         if !is_curve {
             figure.set("kind", name);
         }
-        let mut conditions = self.filters(&column.labels);
+        let labels = if is_curve {
+            labels_of(self.board, column)
+        } else {
+            Params::new()
+        };
+        let mut conditions = self.filters(&labels);
         if let Some((first, last)) = request.window {
             conditions.push(format!("{STEP} >= {first}").into());
             conditions.push(format!("{STEP} <= {last}").into());
@@ -140,7 +134,7 @@ impl Ranking<'_> {
             (_, axes) => figure.set("x", axes),
         }
         figure.set("series", request.series.as_slice());
-        figure.set("metric", self.metric(column));
+        figure.set("metric", self.metric(column, !is_curve));
         if !is_curve && column.has_steps {
             figure.set("at", at(self.board, request.step));
         }
@@ -172,8 +166,15 @@ impl Ranking<'_> {
         declaration
     }
 
-    fn metric(&self, column: &Column) -> Value {
+    fn metric(&self, column: &Column, takes_labels: bool) -> Value {
         let mut metric = json!({"name": column.metric});
+        let labels = labels_of(self.board, column);
+        if !labels.is_empty() && takes_labels {
+            metric["where"] = labels.into();
+        }
+        if column.name != column.metric {
+            metric["title"] = column.name.as_str().into();
+        }
         match column.better {
             Some(Better::Higher) => metric["better"] = "higher".into(),
             Some(Better::Lower) => metric["better"] = "lower".into(),
@@ -183,7 +184,7 @@ impl Ranking<'_> {
     }
 
     /// Those that let exactly the ranking's jobs through, and of their values those with these labels.
-    fn filters(&self, labels: &Labels) -> Vec<Value> {
+    fn filters(&self, labels: &Params) -> Vec<Value> {
         let board = self.board;
         let indexes = self.rows.iter().flat_map(|row| &row.jobs);
         let chosen: Vec<&Job> = indexes.map(|job| &board.jobs[*job]).collect();
@@ -204,7 +205,7 @@ impl Ranking<'_> {
         };
         for filter in &mut filters {
             for (name, text) in labels {
-                filter.insert(name.clone(), accepted([&text.as_str().into()]));
+                filter.insert(name.clone(), accepted([text]));
             }
         }
         filters.retain(|filter| !filter.is_empty());
@@ -254,6 +255,19 @@ impl Ranking<'_> {
     }
 }
 
+/// Those that pick the column out of its metric's. One that it lacks is null.
+fn labels_of(board: &Board, column: &Column) -> Params {
+    let mut labels = Params::new();
+    let others = board
+        .columns
+        .iter()
+        .filter(|other| other.metric == column.metric && other.name != column.name);
+    for name in others.flat_map(|other| other.labels.keys().chain(column.labels.keys())) {
+        labels.insert(name.clone(), column.labels.get(name).cloned().into());
+    }
+    labels
+}
+
 /// A bound as an expression. `None` where an expression would read it otherwise.
 fn condition(board: &Board, term: &Term) -> Option<String> {
     const KEYWORDS: [&str; 9] = ["and", "or", "not", "in", "is", "if", "else", "none", STEP];
@@ -301,14 +315,14 @@ fn at(board: &Board, step: Step) -> Value {
         Step::Last => Value::Null,
         Step::Fixed(step) => step.into(),
         Step::Extreme { column, better } => {
-            extreme(&board.columns[column], better == Better::Higher)
+            extreme(board, &board.columns[column], better == Better::Higher)
         }
     }
 }
 
-fn extreme(column: &Column, is_highest: bool) -> Value {
+fn extreme(board: &Board, column: &Column, is_highest: bool) -> Value {
     let mut extreme = json!({if is_highest { "max" } else { "min" }: column.metric});
-    if column.name != column.metric && !column.labels.is_empty() {
+    if !labels_of(board, column).is_empty() && !column.labels.is_empty() {
         extreme["where"] = json!(column.labels);
     }
     extreme

@@ -14,10 +14,13 @@ use sweepr_spec::{SpecError, Value};
 use super::field::Field;
 use super::types::{Board, Job};
 use crate::explore::compare_values;
-use crate::table::{Cell, Mark, mark_column};
+use crate::table::{Cell, Mark, PASSED_OVER, mark_column};
 
 /// Corrected for dozens of comparisons, a test on a few seeds would tell nothing from the best, however far behind.
 const CONTENDERS: usize = 10;
+
+const LACKS_SEEDS: &str =
+    "A setting whose seeds ended without a value does not compete with one that has more of them.";
 
 /// What a row is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,7 +88,10 @@ impl<'a> Ranking<'a> {
         let mut add = |setting: usize, mut jobs: Vec<usize>| {
             jobs.retain(|job| is_kept(&board.jobs[*job]));
             let passes = |(column, term): &(usize, &Term)| {
-                term.holds_for_number(board.read(&jobs, *column).value())
+                let reading = board.read(&jobs, *column);
+                // One seed is enough for `loss=nan`.
+                let lost = reading.lost.filter(|_| term.names_nan());
+                term.holds_for_number(lost.or(reading.value()))
             };
             if !jobs.is_empty() && on_metrics.iter().all(passes) {
                 rows.push(Row {
@@ -239,7 +245,16 @@ impl<'a> Ranking<'a> {
         if self.has_outsiders && has(Mark::Tied) {
             notes.push(format!("Only the {CONTENDERS} best are tested."));
         }
-        notes.extend(self.methods.iter().cloned());
+        for method in &self.methods {
+            notes.push(
+                if method == PASSED_OVER {
+                    LACKS_SEEDS
+                } else {
+                    method
+                }
+                .to_owned(),
+            );
+        }
         notes
     }
 
@@ -326,6 +341,11 @@ fn stray_value(board: &Board, field: &Field, term: &Term) -> Option<String> {
             term.stray_value(values)?
         }
         Field::State => term.stray_value(JobState::ALL.map(|state| state.name().into()).iter())?,
+        Field::Job => term.stray_id(board.jobs.iter().map(|job| job.id.to_string()))?,
+        Field::Stage => {
+            let stages: IndexSet<&str> = board.jobs.iter().map(|job| job.stage.as_str()).collect();
+            term.stray_value(Vec::from_iter(stages.into_iter().map(Value::from)).iter())?
+        }
         _ => return None,
     };
     Some(format!("In the filter: {cause}"))

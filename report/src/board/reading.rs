@@ -2,7 +2,7 @@
 
 use sweepr_spec::job::JobState;
 
-use super::types::Board;
+use super::types::{Board, Job};
 use crate::numbers::brief_value;
 use crate::stats::Summary;
 use crate::table::Cell;
@@ -14,6 +14,8 @@ pub struct Reading {
     pub planned: usize,
     /// Where no job has a result: the mean of what they had logged, and the state of one of them.
     pub unfinished: Option<(f64, JobState)>,
+    /// The sum of the values that are not finite, if there are any: NaN, or an infinity.
+    pub lost: Option<f64>,
 }
 
 impl Board {
@@ -21,26 +23,38 @@ impl Board {
         let mut results = Vec::new();
         let mut others = Vec::new();
         let mut state = None;
+        let mut lost = None;
+        // Of a pruned trial, only the seeds with a score got as far as the step where it was stopped.
+        let has_score = |job: &Job| {
+            job.trial
+                .as_ref()
+                .is_some_and(|trial| trial.score.is_some())
+        };
+        let is_scored = jobs.iter().any(|job| has_score(&self.jobs[*job]));
         for job in jobs.iter().map(|job| &self.jobs[*job]) {
             let Some(value) = job.value_in(column).and_then(|own| own.value) else {
                 continue;
             };
+            if !value.is_finite() {
+                lost = Some(lost.unwrap_or(0.0) + value);
+            }
             if job.state == JobState::Succeeded {
                 results.push(value);
-            } else {
+            } else if job.state != JobState::Pruned || has_score(job) || !is_scored {
                 others.push(value);
                 state = Some(job.state);
             }
         }
         let mut unfinished = None;
         if results.is_empty() {
-            let mean = Summary::of(others).mean.unwrap_or(f64::NAN);
+            let mean = Summary::of(others).mean.or(lost).unwrap_or(f64::NAN);
             unfinished = state.map(|state| (mean, state));
         }
         Reading {
             summary: Summary::of(results),
             planned: jobs.len(),
             unfinished,
+            lost,
         }
     }
 
@@ -73,10 +87,10 @@ impl Board {
 }
 
 impl Reading {
-    /// The number that is shown. NaN if every seed diverged.
+    /// The number that is shown. It is not finite if every seed diverged.
     pub fn value(&self) -> Option<f64> {
         if self.is_diverged() {
-            return Some(f64::NAN);
+            return self.lost;
         }
         self.summary.mean.or(self.unfinished.map(|(mean, _)| mean))
     }
@@ -97,7 +111,7 @@ impl Reading {
         let size = mean.abs().max(sd.unwrap_or(0.0));
         let is_whole = mean.fract() == 0.0 && sd.is_none_or(|sd| sd.fract() == 0.0);
         let write = |value: f64| {
-            if is_whole && size < 1e15 {
+            if (is_whole && size < 1e15) || (value == 0.0 && !(1e-4..1e7).contains(&size)) {
                 format!("{value:.0}")
             } else if (1e-4..1e7).contains(&size) {
                 let decimals = (3.0 - size.log10().floor()).max(0.0) as usize;

@@ -31,6 +31,23 @@ impl Board {
         self.columns.iter().position(|column| column.is_objective)
     }
 
+    /// A pruned job may have gone on for a step or two, but it was judged by its score.
+    pub fn show_scores_of_pruned(&mut self) {
+        let Some(objective) = self.objective() else {
+            return;
+        };
+        for job in self
+            .jobs
+            .iter_mut()
+            .filter(|job| job.state == JobState::Pruned)
+        {
+            let score = job.trial.as_ref().and_then(|trial| trial.score);
+            if let Some(own) = job.values.iter_mut().find(|own| own.column == objective) {
+                own.value = score.or(own.value);
+            }
+        }
+    }
+
     /// Empty until some job has reported the objective.
     pub fn searches(&self) -> Vec<Search> {
         let Some(better) = self

@@ -3,6 +3,7 @@
 use sweepr_spec::SpecError;
 use sweepr_spec::error::NO_LINE;
 use sweepr_spec::file::{At, Better};
+use sweepr_spec::job::JobState;
 
 use super::types::Board;
 
@@ -133,6 +134,23 @@ impl Step {
         {
             let name = &board.columns[column].name;
             notes.push(format!("That makes {name} itself optimistic."));
+        }
+        for &column in shown {
+            let own = board
+                .jobs
+                .iter()
+                .filter(|job| job.state == JobState::Succeeded)
+                .filter_map(|job| job.value_in(column));
+            let gaps = own.filter(|own| own.value.is_none()).count();
+            if gaps > 0 {
+                let (name, jobs) = (
+                    &board.columns[column].name,
+                    sweepr_spec::text::count(gaps, "job"),
+                );
+                notes.push(format!(
+                    "No {name} was logged at that step by {jobs}; such seeds count as missing."
+                ));
+            }
         }
         let columns = shown.iter().map(|column| &board.columns[*column]);
         let stepless = columns.filter(|column| !column.has_steps);

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use sweepr_spec::{Params, Value, value};
 
 use crate::numbers::{brief_value, number};
+use crate::stats::Summary;
 
 /// Up to so many numbers may be shown as categories, if no scale suits them.
 const FEW: usize = 12;
@@ -13,8 +14,8 @@ const FEW: usize = 12;
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
     pub params: &'a Params,
-    /// NaN if every seed diverged.
-    pub mean: f64,
+    /// Over its seeds. At least one has a value, which need not be finite.
+    pub summary: Summary,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -114,7 +115,7 @@ impl Bin {
 
 fn label(value: &Value) -> String {
     if value.is_null() {
-        "none".to_owned()
+        "null".to_owned()
     } else {
         brief_value(value)
     }
@@ -126,7 +127,7 @@ fn scale_for(sorted: &[Value]) -> AxisScale {
         .iter()
         .any(|value| !value.is_number() && !value.is_null());
     let is_few = sorted.len() <= FEW;
-    if has_text || numbers.len() < 3 || (is_few && numbers.len() < sorted.len()) {
+    if has_text || numbers.len() < 3 || (numbers.len() < sorted.len() && numbers.len() <= FEW / 2) {
         return AxisScale::Categories;
     }
     if numbers[0] > 0.0 && is_geometric(&numbers) {
@@ -236,7 +237,7 @@ mod tests {
         let sorted = axis(json!([null, "r101", 12, "r18", 2, 2.0, [128], [64], true]));
         assert_eq!(
             sorted.categories(),
-            ["2", "12", "true", "r18", "r101", "[64]", "[128]", "none"]
+            ["2", "12", "true", "r18", "r101", "[64]", "[128]", "null"]
         );
     }
 }

@@ -26,6 +26,8 @@ pub struct HeatCell {
     pub place: [usize; 2],
     /// Of its settings' means.
     pub summary: Summary,
+    /// Some seed of some setting has.
+    pub has_diverged: bool,
 }
 
 impl HeatMap {
@@ -51,16 +53,19 @@ impl HeatMap {
                 y_of[axes[1].index_of(params)?],
             ])
         };
-        let mut means: BTreeMap<[usize; 2], Vec<f64>> = BTreeMap::new();
+        let mut means: BTreeMap<[usize; 2], Vec<Summary>> = BTreeMap::new();
         for sample in samples {
             if let Some(place) = place_of(sample.params) {
-                means.entry(place).or_default().push(sample.mean);
+                means.entry(place).or_default().push(sample.summary);
             }
         }
         let mut cells = Vec::new();
         for (place, means) in means {
-            let summary = Summary::of(means);
-            cells.push(HeatCell { place, summary });
+            cells.push(HeatCell {
+                place,
+                summary: Summary::of(means.iter().map(|own| own.mean.unwrap_or(f64::NAN))),
+                has_diverged: means.iter().any(|own| own.diverged > 0),
+            });
         }
         Ok(Self {
             names: axes.map(|axis| axis.name.clone()),
@@ -77,9 +82,9 @@ impl HeatMap {
                 "A cell is the mean of its settings, whatever their other parameters.".to_owned(),
             );
         }
-        if summaries().any(|summary| summary.diverged > 0) {
+        if self.cells.iter().any(|cell| cell.has_diverged) {
             notes.push(
-                "× marks a cell with settings that diverged, which its mean leaves out.".to_owned(),
+                "× marks a cell with seeds that diverged, which its mean leaves out.".to_owned(),
             );
         }
         notes
@@ -92,7 +97,7 @@ impl HeatCell {
             .summary
             .mean
             .map(|mean| crate::numbers::number(mean, 3));
-        let mark = if self.summary.diverged > 0 { "×" } else { "" };
+        let mark = if self.has_diverged { "×" } else { "" };
         format!("{}{mark}", mean.unwrap_or_default())
     }
 }

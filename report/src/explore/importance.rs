@@ -6,6 +6,7 @@ use sweepr_spec::file::Better;
 use sweepr_spec::text::{count, list_some};
 
 use super::axis::{AxisScale, ParameterAxis, Sample};
+use crate::stats::Summary;
 
 const BINS: usize = 32;
 const MOST_SETTINGS: usize = 1000;
@@ -29,7 +30,10 @@ impl Importance {
     pub fn new(parameters: &[String], samples: &[Sample<'_>], better: Option<Better>) -> Self {
         let mut found = Self::default();
         let samples = found.usable(samples, better);
-        let mut scores: Vec<f64> = samples.iter().map(|sample| sample.mean).collect();
+        let mut scores: Vec<f64> = samples
+            .iter()
+            .filter_map(|sample| sample.summary.mean)
+            .collect();
         if scores.len() < FEWEST_SETTINGS {
             found.warnings.push(format!(
                 "It takes at least {FEWEST_SETTINGS} settings with a result to tell which parameters matter."
@@ -70,12 +74,9 @@ impl Importance {
         found
     }
 
-    /// A parameter that makes training diverge matters, so such a setting counts as the worst.
+    /// A parameter that makes training diverge matters, so such a seed counts as the worst.
     fn usable<'a>(&mut self, all: &[Sample<'a>], better: Option<Better>) -> Vec<Sample<'a>> {
-        let finite = all
-            .iter()
-            .map(|sample| sample.mean)
-            .filter(|mean| mean.is_finite());
+        let finite = all.iter().filter_map(|sample| sample.summary.mean);
         let worst = match better {
             Some(Better::Higher) => finite.reduce(f64::min),
             Some(Better::Lower) => finite.reduce(f64::max),
@@ -84,11 +85,18 @@ impl Importance {
         let mut samples = Vec::new();
         let mut diverged = 0;
         for sample in all {
-            if sample.mean.is_finite() {
-                samples.push(*sample);
-            } else {
-                diverged += 1;
-                samples.extend(worst.map(|mean| Sample { mean, ..*sample }));
+            let own = sample.summary;
+            diverged += own.diverged;
+            let share = own.diverged as f64 / (own.n + own.diverged) as f64;
+            let mean = match (own.mean, worst) {
+                (Some(mean), Some(worst)) if own.diverged > 0 => {
+                    Some(mean + share * (worst - mean))
+                }
+                (mean, worst) => mean.or(worst),
+            };
+            if mean.is_some() {
+                let summary = Summary { mean, ..own };
+                samples.push(Sample { summary, ..*sample });
             }
         }
         if diverged > 0 {
@@ -99,7 +107,7 @@ impl Importance {
             };
             self.notes.push(format!(
                 "{fate}: {} that diverged.",
-                count(diverged, "setting")
+                count(diverged, "seed")
             ));
         }
         // The answer must not depend on the order in which they came. Nor may a sample follow a grid's stride.

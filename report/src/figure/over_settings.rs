@@ -82,7 +82,7 @@ impl<'a> Settings<'a> {
     fn samples(&self) -> Vec<Sample<'_>> {
         let sample = |(row, cell): (usize, &Cell)| Sample {
             params: &self.params[row],
-            mean: cell.summary.mean.unwrap_or(f64::NAN),
+            summary: cell.summary,
         };
         self.cells().map(sample).collect()
     }
@@ -248,9 +248,9 @@ impl<'a> Settings<'a> {
         let mut lines = Vec::new();
         let mut diverged = 0;
         for sample in self.samples() {
-            if sample.mean.is_finite() {
+            if let Some(mean) = sample.summary.mean {
                 let positions = axes.iter().map(|(_, axis)| axis.position(sample.params));
-                lines.push((positions.collect(), sample.mean));
+                lines.push((positions.collect(), mean));
             } else {
                 diverged += 1;
             }
@@ -263,6 +263,16 @@ impl<'a> Settings<'a> {
             figure.notes.push(format!(
                 "Not shown: {} that diverged.",
                 count(diverged, "setting")
+            ));
+        }
+        let partly = self
+            .cells()
+            .filter(|(_, cell)| cell.summary.n > 0 && cell.is_partial())
+            .count();
+        if partly > 0 {
+            figure.notes.push(format!(
+                "Some seeds are missing or diverged in {}.",
+                count(partly, "setting")
             ));
         }
         figure.parallel = Some(Parallel { axes, lines });

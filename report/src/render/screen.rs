@@ -6,6 +6,8 @@ use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
 
 /// How far up the cursor can go. Lines above that are settled.
 const HEIGHT: usize = 200;
+/// It ends any escape sequence.
+const CANCEL: u8 = 0x18;
 
 #[derive(Default)]
 pub struct Screen {
@@ -28,6 +30,10 @@ impl Screen {
     /// The log may be cut anywhere.
     pub fn write(&mut self, text: &str) {
         for byte in text.bytes() {
+            // An escape sequence that is never ended must not swallow the traceback after it.
+            if byte == b'\n' {
+                self.parser.advance(&mut self.lines, CANCEL);
+            }
             self.parser.advance(&mut self.lines, byte);
         }
     }
@@ -124,6 +130,7 @@ mod tests {
         for (log, expected) in [
             ("a\r\n\nb", "a\n\nb\n"),
             ("", ""),
+            ("junk\x1b_ more\nError\n", "junk\nError\n"),
             ("\r 10%\r 99%\r100%\ndone\n", "100%\ndone\n"),
             (
                 "\x1b[31mré\x1b[0md\tx \x1b]8;;file\x1b\\link\n",

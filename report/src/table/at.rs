@@ -1,5 +1,7 @@
 //! `at`: the step at which each of a table's metrics is taken, and the notes that say so.
 
+use std::collections::BTreeMap;
+
 use indexmap::{IndexMap, IndexSet};
 use sweepr_spec::SpecError;
 use sweepr_spec::error::NO_LINE;
@@ -24,6 +26,34 @@ pub struct Steps {
 pub struct Lookup {
     pub metric: String,
     pub step: Step,
+    /// As a metric's `where` gives them.
+    pub labels: WantedLabels,
+}
+
+type WantedLabels = BTreeMap<String, Option<String>>;
+
+impl Lookup {
+    pub fn takes(&self, labels: &Labels) -> bool {
+        self.labels
+            .iter()
+            .all(|(name, text)| labels.get(name) == text.as_ref())
+    }
+}
+
+/// `acc[split=val]`
+pub fn labelled_name<'a>(
+    metric: &str,
+    labels: impl IntoIterator<Item = (&'a String, &'a String)>,
+) -> String {
+    let parts: Vec<String> = labels
+        .into_iter()
+        .map(|(name, text)| format!("{name}={text}"))
+        .collect();
+    if parts.is_empty() {
+        metric.to_owned()
+    } else {
+        format!("{metric}[{}]", parts.join(","))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -43,7 +73,8 @@ impl Steps {
             warnings: Vec::new(),
         };
         choose_step_per_seed(&mut steps.spec, &runs);
-        if steps.spec.steps().next().is_none() {
+        let has_labels = spec.metrics.iter().any(|metric| !metric.labels.is_empty());
+        if steps.spec.steps().next().is_none() && !has_labels {
             return Ok(steps);
         }
 
@@ -57,15 +88,20 @@ impl Steps {
         let spec = &mut steps.spec;
         if spec.metrics.is_empty() {
             for metric in builder.reported_metrics() {
-                builder.add(metric, None, spec.better)?;
+                builder.add(metric, None, spec.better, &WantedLabels::new())?;
             }
         }
         for metric in &mut spec.metrics {
             let better = metric.better.or(spec.better);
-            metric.name = builder.add(&metric.name, metric.at.as_ref(), better)?;
+            metric.name = builder.add(&metric.name, metric.at.as_ref(), better, &metric.labels)?;
         }
         if let Some(best_of) = &mut spec.best_of {
-            best_of.by = builder.add(&best_of.by, best_of.at.as_ref(), Some(best_of.better))?;
+            best_of.by = builder.add(
+                &best_of.by,
+                best_of.at.as_ref(),
+                Some(best_of.better),
+                &WantedLabels::new(),
+            )?;
         }
         Ok(steps)
     }
@@ -85,7 +121,11 @@ impl Steps {
                 continue;
             }
             let metrics = by_step.entry(lookup.step.describe()).or_default();
-            metrics.insert(&lookup.metric);
+            metrics.insert(if lookup.labels.is_empty() {
+                &lookup.metric
+            } else {
+                name
+            });
             if self.chooses_on_itself(lookup) {
                 self_chosen.insert(lookup.metric.as_str());
             }
@@ -116,7 +156,14 @@ impl Steps {
             )
         };
         let filters = &self.spec.filters;
+        let shows_another = extreme.labels.iter().any(|(name, text)| {
+            lookup
+                .labels
+                .get(name)
+                .is_some_and(|own| own.as_ref() != Some(text))
+        });
         extreme.metric == lookup.metric
+            && !shows_another
             && (filters.is_empty() || !filters.iter().all(hides_chooser))
     }
 
@@ -224,9 +271,20 @@ impl<'a> Builder<'a> {
         metric: &str,
         own: Option<&At>,
         better: Option<Better>,
+        labels: &WantedLabels,
     ) -> Result<String, SpecError> {
         let at = own.or(self.default.as_ref()).unwrap_or(&At::Last);
         let mut step = Step::new(at, metric, better);
+        let given = labels
+            .iter()
+            .filter_map(|(name, text)| Some((name, text.as_ref()?)));
+        if let (At::Best, Step::Extreme(extreme)) = (at, &mut step) {
+            extreme.labels.extend(
+                given
+                    .clone()
+                    .map(|(name, text)| (name.clone(), text.clone())),
+            );
+        }
         if let Step::Extreme(extreme) = &step
             && self.lacks_steps(&extreme.metric)?
         {
@@ -245,8 +303,17 @@ impl<'a> Builder<'a> {
         let lookup = Lookup {
             metric: metric.to_owned(),
             step,
+            labels: labels.clone(),
         };
-        let mut name = metric.to_owned();
+        let mut name = labelled_name(metric, given);
+        let measures = self.runs.iter().flat_map(|run| &run.measures);
+        let mut own = measures
+            .filter(|measure| measure.metric == metric)
+            .peekable();
+        if own.peek().is_some() && !own.any(|measure| lookup.takes(&measure.labels)) {
+            self.warnings
+                .push(format!("no `{metric}` has the labels of `{name}`"));
+        }
         while self
             .lookups
             .get(&name)

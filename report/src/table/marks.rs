@@ -12,7 +12,7 @@ pub const SIGNIFICANCE: f64 = 0.05;
 /// With fewer, a test tells almost nothing apart, and its silence would pass for a tie.
 const FEWEST_PAIRS: usize = 3;
 
-const PASSED_OVER: &str =
+pub const PASSED_OVER: &str =
     "A cell with diverged or failed seeds does not compete with one that has fewer of them.";
 const TOO_FEW_SEEDS: &str = "No test is made on fewer than 3 seeds.";
 const NO_VARIANCE: &str =

@@ -27,7 +27,7 @@ pub(crate) use build::check_figure;
 pub use filter::may_draw_on;
 pub(crate) use filter::{note_on_pruned, takes_in};
 pub use marks::SIGNIFICANCE;
-pub(crate) use marks::mark_column;
+pub(crate) use marks::{PASSED_OVER, mark_column};
 pub(crate) use names::used_names;
 pub use published::check_published;
 pub use types::{Cell, Heading, Mark, Published, Table};

@@ -67,7 +67,8 @@ pub fn fit(
             }
             let strangers = respell(&mut quote, &vocabularies);
             let is_shown = passes(spec, &quote.scope, |name| quote.columns.contains(name))?
-                && slice.holds(|key, values| fits(&quote, key, values, spec));
+                && slice.holds(|key, values| fits(&quote, key, values, spec))
+                && slice.compares_well(&quote.scope);
             for (name, text) in strangers {
                 if let Some(vocabulary) = vocabularies.get_mut(&name)
                     && vocabulary.strangers.insert((text.clone(), is_shown))

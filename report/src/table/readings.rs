@@ -137,7 +137,14 @@ impl<'a, 'c> Reader<'a, 'c> {
                 continue;
             };
             for (name, lookup) in lookups {
+                if !lookup.takes(&measure.labels) {
+                    continue;
+                }
                 let mut reading = self.last_value(name, measure);
+                // They are part of its name now.
+                for label in lookup.labels.keys() {
+                    reading.labels.to_mut().remove(label);
+                }
                 if is_wanted && lookup.step != Step::Last {
                     self.take_at(&lookup.step, run.job, measure, &mut reading, &mut choosers)?;
                     if reading.value.is_none() {

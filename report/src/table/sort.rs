@@ -4,6 +4,7 @@ use sweepr_spec::error::{NO_LINE, unknown};
 use sweepr_spec::file::{Better, Extreme};
 use sweepr_spec::{SpecError, value};
 
+use super::at::labelled_name;
 use super::types::{Cell, Table};
 
 /// By the first column that shows the metric. Rows without a mean there come last.
@@ -11,16 +12,13 @@ pub fn sort_rows(table: &mut Table, by: &Extreme) -> Result<(), SpecError> {
     if table.rows.is_empty() {
         return Ok(());
     }
+    let shows =
+        |column: usize, metric: &str| table.cells.iter().any(|row| row[column].metric == metric);
+    let labelled = labelled_name(&by.metric, &by.labels);
     let shows_it = |column: &usize| {
-        let has_metric = table
-            .cells
-            .iter()
-            .any(|row| row[*column].metric == by.metric);
-        has_metric
-            && by
-                .labels
-                .iter()
-                .all(|(name, text)| has_value(table, *column, name, text))
+        let mut labels = by.labels.iter();
+        let is_under_them = labels.all(|(name, text)| has_value(table, *column, name, text));
+        shows(*column, &labelled) || (is_under_them && shows(*column, &by.metric))
     };
     let Some(column) = (0..table.columns.len()).find(shows_it) else {
         let mut shown: Vec<&str> = table.all_cells().map(|cell| cell.metric.as_str()).collect();

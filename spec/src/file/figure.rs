@@ -133,6 +133,12 @@ impl FigureSpec {
         if self.kind.is_over_settings() {
             self.check_over_settings()?;
         }
+        if self.is_over_steps() && !self.table.metrics[0].labels.is_empty() {
+            refuse!(
+                line,
+                "with `x: step`, labels go under the figure's own `where`"
+            );
+        }
         let has_at = self.table.at.is_some() || self.table.metrics[0].at.is_some();
         if has_at && self.is_over_steps() {
             refuse!(line, "`at` takes one step, but `x: step` shows them all");

@@ -1,5 +1,7 @@
 //! A metric as a table or a figure names it, and the step at which it is taken.
 
+use std::collections::BTreeMap;
+
 use super::title::Title;
 use crate::error::{Line, Result, refuse};
 use crate::metrics::Labels;
@@ -16,6 +18,8 @@ pub struct Metric {
     pub precision: Option<usize>,
     /// Without one, the table's.
     pub at: Option<At>,
+    /// Only its values with these labels. `None` stands for a label that they lack.
+    pub labels: BTreeMap<String, Option<String>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,7 +48,15 @@ pub struct Extreme {
 }
 
 impl Metric {
-    pub(super) const KEYS: &[&str] = &["name", "title", "better", "percent", "precision", "at"];
+    pub(super) const KEYS: &[&str] = &[
+        "name",
+        "title",
+        "better",
+        "percent",
+        "precision",
+        "at",
+        "where",
+    ];
 
     pub fn named(name: &str) -> Self {
         Self {
@@ -76,6 +88,16 @@ impl Metric {
                 "percent" => metric.percent = Some(entry.flag()?),
                 "precision" => metric.precision = Some(read_precision(entry)?),
                 "at" => metric.at = Some(At::read(entry)?),
+                "where" => {
+                    for label in entry.entries()? {
+                        let text = if label.value().is_null() {
+                            None
+                        } else {
+                            Some(label.text()?)
+                        };
+                        metric.labels.insert(label.key.clone(), text);
+                    }
+                }
                 _ => return Err(entry.unknown_key(Self::KEYS)),
             }
         }

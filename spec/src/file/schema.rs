@@ -33,7 +33,7 @@ pub fn json_schema(tasks: &Tasks) -> Value {
         "table": object(TableSpec::KEYS, report_key),
         "figure": object(FigureSpec::KEYS, figure_key),
         "level": name_or(object(Dimension::KEYS, report_key)),
-        "metric": name_or(object(Metric::KEYS, report_key)),
+        "metric": name_or(object(Metric::KEYS, metric_key)),
     });
     top
 }
@@ -208,6 +208,16 @@ fn search_key(key: &str) -> Described {
             json!({"enum": Sampler::NAMES.map(|(name, _)| name)}),
         ),
         _ => random_key(key),
+    }
+}
+
+fn metric_key(key: &str) -> Described {
+    match key {
+        "where" => (
+            "Only its values with these labels",
+            json!({"type": "object"}),
+        ),
+        _ => report_key(key),
     }
 }
 

@@ -31,6 +31,15 @@ impl JobFilter {
         Ok(Self { terms, words })
     }
 
+    /// Its text, less the terms about these names.
+    pub fn text_without(&self, names: &[String]) -> String {
+        let kept = self.terms.iter().filter(|term| !names.contains(&term.name));
+        let words = self.words.iter().map(|word| quote_name(word));
+        let parts: indexmap::IndexSet<String> =
+            kept.map(|term| term.text.clone()).chain(words).collect();
+        Vec::from_iter(parts).join(" ")
+    }
+
     pub fn is_empty(&self) -> bool {
         self.terms.is_empty() && self.words.is_empty()
     }

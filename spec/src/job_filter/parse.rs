@@ -87,12 +87,12 @@ fn term(name: &str, operator: Operator, values: Vec<Word>, text: &str) -> Result
     if values.is_empty() {
         refuse!(NO_LINE, "`{shown}` needs a value");
     }
-    let term = Term {
-        name: name.to_owned(),
+    let term = Term::new(
+        name,
         operator,
-        values: values.into_iter().map(readings).collect(),
-        text: text.to_owned(),
-    };
+        values.into_iter().map(readings).collect(),
+        text,
+    );
     if operator.is_order() && (term.values.len() > 1 || term.bound().is_none_or(f64::is_nan)) {
         refuse!(NO_LINE, "`{shown}` takes one number, such as 0.001 or 1e-3");
     }

@@ -1,5 +1,7 @@
 //! One comparison of a filter.
 
+use std::collections::HashSet;
+
 use crate::error::unknown;
 use crate::value::{self, Value};
 
@@ -21,6 +23,11 @@ pub struct Term {
     pub values: Vec<Vec<Value>>,
     /// As it was typed.
     pub text: String,
+    /// The match keys of all readings, and the texts, so that a long list costs a job no more than a short one.
+    keys: HashSet<String>,
+    starts: HashSet<String>,
+    /// Of those texts that are numbers, sorted.
+    numbers: Vec<f64>,
 }
 
 impl Operator {
@@ -42,14 +49,48 @@ impl Operator {
 }
 
 impl Term {
+    pub(super) fn new(name: &str, operator: Operator, values: Vec<Vec<Value>>, text: &str) -> Self {
+        let mut term = Self {
+            name: name.to_owned(),
+            operator,
+            values: Vec::new(),
+            text: text.to_owned(),
+            keys: HashSet::new(),
+            starts: HashSet::new(),
+            numbers: Vec::new(),
+        };
+        term.add_values(values);
+        term
+    }
+
+    fn add_values(&mut self, values: Vec<Vec<Value>>) {
+        for readings in values {
+            let text = readings.first().map(value::plain).unwrap_or_default();
+            // Adding 0 turns -0 into 0.
+            self.numbers.extend(
+                text.replace('−', "-")
+                    .parse::<f64>()
+                    .map(|number| number + 0.0),
+            );
+            self.starts.insert(text);
+            self.keys.extend(readings.iter().map(value::match_key));
+            self.values.push(readings);
+        }
+        self.numbers.sort_by(f64::total_cmp);
+    }
+
+    /// Whether it asks for what has diverged, or for what has not.
+    pub fn names_nan(&self) -> bool {
+        self.numbers.last().is_some_and(|number| number.is_nan())
+    }
+
     /// What a job lacks counts as null. It is unequal to any other value, and neither less nor greater.
     pub fn holds(&self, actual: Option<&Value>) -> bool {
         let actual = actual.unwrap_or(&Value::Null);
         if self.operator.is_order() {
             return self.holds_for_number(number_in(actual));
         }
-        let mut readings = self.values.iter().flatten();
-        self.holds_if_found(readings.any(|reading| value::matches(reading, actual)))
+        self.holds_if_found(self.keys.contains(&value::match_key(actual)))
     }
 
     /// For a metric, which may be NaN: `loss=nan` finds those.
@@ -57,7 +98,6 @@ impl Term {
         let Some(actual) = actual else {
             return !self.operator.is_order() && self.holds(None);
         };
-        let is_same = |own: f64| own == actual || (own.is_nan() && !actual.is_finite());
         let bound = self.bound().unwrap_or(f64::NAN);
         match self.operator {
             Operator::Less => actual < bound,
@@ -65,15 +105,17 @@ impl Term {
             Operator::Greater => actual > bound,
             Operator::AtLeast => actual >= bound,
             Operator::Equal | Operator::NotEqual => {
-                let mut numbers = self.texts().filter_map(|text| text.parse().ok());
-                self.holds_if_found(numbers.any(is_same))
+                let place = self
+                    .numbers
+                    .binary_search_by(|own| own.total_cmp(&(actual + 0.0)));
+                self.holds_if_found(place.is_ok() || (self.names_nan() && !actual.is_finite()))
             }
         }
     }
 
     /// A job is named by the start of its id.
     pub fn holds_for_id(&self, id: &str) -> bool {
-        let is_found = self.texts().any(|start| id.starts_with(start));
+        let is_found = (1..=id.len()).any(|end| self.starts.contains(&id[..end]));
         !self.operator.is_order() && self.holds_if_found(is_found)
     }
 
@@ -83,7 +125,7 @@ impl Term {
 
     /// The number that an order compares with.
     pub fn bound(&self) -> Option<f64> {
-        self.texts().next()?.replace('−', "-").parse().ok()
+        self.numbers.first().copied()
     }
 
     /// Each value, without its quotes.
@@ -100,13 +142,25 @@ impl Term {
         if self.operator.is_order() || present.clone().next().is_none() {
             return None;
         }
-        let is_present = |reading: &Value| {
-            reading.is_null() || present.clone().any(|own| value::matches(reading, own))
-        };
+        let keys: HashSet<String> = present.clone().map(value::match_key).collect();
+        let is_present =
+            |reading: &Value| reading.is_null() || keys.contains(&value::match_key(reading));
         let mut values = self.values.iter();
         let stray = values.find(|readings| !readings.iter().any(is_present))?;
         let typed = value::plain(stray.first()?);
         Some(unknown(&self.name, &typed, present.map(value::plain)))
+    }
+
+    /// The same for the starts of ids.
+    pub fn stray_id(&self, ids: impl Iterator<Item = String>) -> Option<String> {
+        let mut unseen = self.starts.clone();
+        for id in ids {
+            for end in 1..=id.len() {
+                unseen.remove(&id[..end]);
+            }
+        }
+        let stray = self.texts().find(|start| unseen.contains(*start))?;
+        Some(format!("no job's id starts with `{stray}`"))
     }
 
     pub(super) fn joins(&self, other: &Self) -> bool {
@@ -114,7 +168,7 @@ impl Term {
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
-        self.values.extend(other.values);
+        self.add_values(other.values);
         self.text = format!("{} {}", self.text, other.text);
     }
 }

@@ -1,8 +1,11 @@
 //! The arguments of `--only` that compare, such as `lr<1e-3 seed!=2`.
 
+use std::collections::HashSet;
+
 use super::terms::{Candidate, JOB, STAGE, Term, Terms};
 use crate::error::{NO_LINE, Result, refuse, unknown};
 use crate::job_filter::{JobFilter, Term as Comparison};
+use crate::value::Value;
 
 /// An argument in the filter language that is more than one `key=value`.
 #[derive(Debug, Clone)]
@@ -38,6 +41,12 @@ impl Clause {
             comparisons: filter.terms,
             as_one_term: as_one_term.map(|term| Terms::new(vec![term])),
         }))
+    }
+
+    /// The key of its reading as one term, if that is `key=…`.
+    pub fn plain_key(&self) -> Option<&str> {
+        let key = &self.as_one_term.as_ref()?.typed.first()?.key;
+        (*key == self.comparisons.first()?.name).then_some(key)
     }
 
     pub fn selects(&self, job: Candidate<'_>) -> bool {
@@ -85,7 +94,15 @@ impl Clause {
         for comparison in &self.comparisons {
             let name = &comparison.name;
             let values = jobs.clone().filter_map(|(.., params)| params.get(name));
-            if let Some(cause) = comparison.stray_value(values) {
+            let stray = if values.clone().next().is_some() {
+                comparison.stray_value(values)
+            } else if name == JOB {
+                comparison.stray_id(jobs.clone().map(|(_, id, _)| id.to_string()))
+            } else {
+                let stages: HashSet<&str> = jobs.clone().map(|(stage, ..)| stage).collect();
+                comparison.stray_value(Vec::from_iter(stages.into_iter().map(Value::from)).iter())
+            };
+            if let Some(cause) = stray {
                 refuse!(NO_LINE, "--only {}: {cause}", self.typed);
             }
         }

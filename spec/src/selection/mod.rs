@@ -5,10 +5,11 @@ mod terms;
 
 use self::clause::Clause;
 pub use self::terms::{Candidate, JOB};
-use self::terms::{KnownValues, Term, Terms, readings, readings_of_items, readings_of_job};
+use self::terms::{KnownValues, STAGE, Term, Terms, readings, readings_of_items, readings_of_job};
 use crate::error::{NO_LINE, Result, refuse};
 use crate::filter_index::FilterIndex;
-use crate::value::{self, Value};
+use crate::job_filter::quote_name;
+use crate::value::{self, Params, Value};
 use crate::value_set::{self, ValueSet};
 use crate::yaml;
 
@@ -44,6 +45,21 @@ impl Selection {
                 terms.push(Term::parse(typed)?);
             }
         }
+        // Two arguments for one key are two of its values, whatever else they could be.
+        let of_clauses = selection.clauses.iter().filter_map(Clause::plain_key);
+        let keys: Vec<String> = of_clauses
+            .chain(terms.iter().map(|term| term.key.as_str()))
+            .map(str::to_owned)
+            .collect();
+        let is_repeated = |clause: &mut Clause| {
+            keys.iter()
+                .filter(|key| Some(key.as_str()) == clause.plain_key())
+                .count()
+                > 1
+        };
+        for clause in selection.clauses.extract_if(.., is_repeated) {
+            terms.push(Term::parse(&clause.typed)?);
+        }
         selection.terms = Terms::new(terms);
         Ok(selection)
     }
@@ -75,7 +91,29 @@ impl Selection {
     ) -> Vec<String> {
         let is_on_results = |clause: &mut Clause| clause.unknown_name(jobs.clone()).is_some();
         let taken = self.clauses.extract_if(.., is_on_results);
-        taken.map(|clause| clause.typed).collect()
+        let mut filters: Vec<String> = taken.map(|clause| clause.typed).collect();
+
+        let is_of_jobs = |term: &Term| {
+            [STAGE, JOB].contains(&term.key.as_str())
+                || jobs
+                    .clone()
+                    .any(|(.., params)| params.contains_key(&term.key))
+        };
+        let (own, others): (Vec<Term>, Vec<Term>) =
+            self.terms.typed.drain(..).partition(is_of_jobs);
+        self.terms = Terms::new(own);
+        let written =
+            |term: &Term| format!("{}={}", quote_name(&term.key), value::plain(&term.whole[0]));
+        if !others.is_empty() {
+            filters.push(others.iter().map(written).collect::<Vec<_>>().join(" "));
+        }
+        filters
+    }
+
+    /// Whether its filters let through something that is not a job. A name that it lacks does not count.
+    pub fn compares_well(&self, values: &Params) -> bool {
+        let mut comparisons = self.clauses.iter().flat_map(|clause| &clause.comparisons);
+        comparisons.all(|one| values.get(&one.name).is_none_or(|own| one.holds(Some(own))))
     }
 
     pub fn selects(&self, job: Candidate<'_>) -> bool {

@@ -85,7 +85,12 @@ pub async fn page(context: Context, Path(name): Path<String>, view: View) -> Ren
         context.cache.get_patiently(key, version, make).await
     };
     let content = results.then(compare).await?;
-    let mut controls = Controls::new(&sweep, &view, &results, &PLOT_KEYS);
+    let own: &[&str] = if content.ready().is_some() {
+        &PLOT_KEYS
+    } else {
+        &[]
+    };
+    let mut controls = Controls::new(&sweep, &view, &results, own);
     for choice in content
         .ready()
         .iter()

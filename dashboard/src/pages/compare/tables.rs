@@ -15,6 +15,7 @@ use crate::links::path_part;
 use crate::pages::job::image_kind;
 use crate::results::MetricCell;
 
+const COMMAND: &str = "(command)";
 const METRICS_SHOWN: usize = 60;
 const IMAGES_SHOWN: usize = 24;
 
@@ -52,9 +53,13 @@ pub fn parameters(sides: &[Side], details: &[JobDetail]) -> Vec<(String, Vec<Str
         for (name, text) in &job.spec.env {
             set(format!("${name}"), text.clone());
         }
-        set("(command)".to_owned(), job.spec.program.to_string());
+        set(COMMAND.to_owned(), job.spec.program.to_string());
     }
     rows.retain(|_, texts| texts.windows(2).any(|pair| pair[0] != pair[1]));
+    // It repeats the parameters, so it is worth a row only if they do not tell the sides apart.
+    if rows.len() > 1 {
+        rows.shift_remove(COMMAND);
+    }
     let text = |text: Option<String>| shorten(&text.unwrap_or("–".to_owned()), 500);
     rows.into_iter()
         .map(|(name, texts)| (name, texts.into_iter().map(text).collect()))

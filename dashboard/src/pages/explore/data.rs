@@ -55,6 +55,8 @@ struct Setting {
     sd: Option<f64>,
     text: String,
     is_result: bool,
+    /// Some of its seeds have, or all.
+    has_diverged: bool,
     is_selected: bool,
     is_picked: bool,
 }
@@ -107,6 +109,7 @@ impl Settings {
                 sd: reading.summary.sd,
                 text: reading.text(),
                 is_result: reading.unfinished.is_none(),
+                has_diverged: reading.lost.is_some(),
                 is_selected: row.is_some(),
                 is_picked: results.is_picked(setting),
             });
@@ -136,7 +139,7 @@ impl Settings {
             in_all: board.settings.len(),
             diverged: settings
                 .iter()
-                .filter(|setting| setting.mean.is_none())
+                .filter(|setting| setting.has_diverged)
                 .count(),
             settings,
         }
@@ -158,7 +161,7 @@ impl Settings {
         }
         if self.diverged > 0 {
             notes.push(format!(
-                "A triangle at the edge has diverged: {}.",
+                "A triangle has seeds that diverged, and lies at the edge if all did: {}.",
                 count(self.diverged, "setting")
             ));
         }

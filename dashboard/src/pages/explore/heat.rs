@@ -79,18 +79,27 @@ impl Heat {
             .iter()
             .map(|bin| (bin.label(), vec![None; across.len()]))
             .collect();
-        let means = || map.cells.iter().filter_map(|cell| cell.summary.mean);
-        let least = means().fold(f64::INFINITY, f64::min);
-        let range = (means().fold(f64::NEG_INFINITY, f64::max) - least).max(f64::MIN_POSITIVE);
+        let mut means: Vec<f64> = map
+            .cells
+            .iter()
+            .filter_map(|cell| cell.summary.mean)
+            .collect();
+        means.sort_by(f64::total_cmp);
+        means.dedup();
         let is_lower_better = better == Some(Better::Lower);
+        // By rank, so that one bad cell does not give all others one colour.
         let shade = |mean: f64| {
-            let shade = ((mean - least) / range * (SHADES - 1) as f64).round() as usize;
+            let shade = means.partition_point(|other| *other < mean) * (SHADES - 1)
+                / (means.len() - 1).max(1);
             if is_lower_better {
                 SHADES - 1 - shade
             } else {
                 shade
             }
         };
+        let others = results
+            .view
+            .with("q", results.filter.text_without(&map.names));
         for cell in &map.cells {
             let [x, y] = cell.place;
             let terms = format!(
@@ -109,8 +118,7 @@ impl Heat {
                     count(cell.summary.n + cell.summary.diverged, "setting")
                 ),
                 shade: cell.summary.mean.map(shade),
-                link: results
-                    .view
+                link: others
                     .with("across", &map.names[0])
                     .with("up", &map.names[1])
                     .narrowed(&terms)
@@ -121,7 +129,7 @@ impl Heat {
         self.notes = map.notes();
         let end = if is_lower_better { "lower" } else { "higher" };
         self.notes.push(format!(
-            "Brighter is {end}. Click a cell to select its settings."
+            "Colours go by rank, and brighter is {end}. Click a cell to select its settings."
         ));
     }
 }

@@ -88,7 +88,12 @@ pub async fn page(context: Context, Path(name): Path<String>, view: View) -> Ren
             .await
     };
     let content = results.then(explore).await?;
-    let controls = Controls::new(&sweep, &view, &results, &["metric", "across", "up"]);
+    let own: &[&str] = if content.ready().is_some() {
+        &["metric", "across", "up"]
+    } else {
+        &[]
+    };
+    let controls = Controls::new(&sweep, &view, &results, own);
     render(Page {
         chrome: sweep.chrome(context.access),
         sweep,
@@ -109,10 +114,10 @@ pub fn column_of(results: &Results, ranking: &Ranking<'_>) -> Result<Option<usiz
 fn samples<'a>(board: &'a Board, rows: &[Row], column: usize) -> Vec<Sample<'a>> {
     let mut samples = Vec::new();
     for row in rows {
-        let reading = board.read(&row.jobs, column);
-        if let (Some(mean), None) = (reading.value(), reading.unfinished) {
+        let summary = board.read(&row.jobs, column).summary;
+        if summary.n + summary.diverged > 0 {
             let params = &board.jobs[row.jobs[0]].params;
-            samples.push(Sample { params, mean });
+            samples.push(Sample { params, summary });
         }
     }
     samples
