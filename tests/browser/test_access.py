@@ -47,6 +47,11 @@ def odd(shared_lab):
     return shared_lab
 
 
+TOO_WIDE = """[...document.querySelectorAll("main *")]
+    .filter(element => element.scrollWidth > innerWidth && !element.closest(".scroll"))
+    .map(element => element.outerHTML.slice(0, 60))"""
+
+
 def all_paths(lab):
     [(job,)] = lab.sql("SELECT min(job) FROM jobs")
     declared = [f"{PATH}/declare?kind={kind}&q={LONG}<3" for kind in ("table", "curves", "parallel")]
@@ -62,7 +67,7 @@ def test_every_page_keeps_markup_as_text_fits_the_screen_and_is_accessible(odd, 
         keep(page, f"page-{scheme}-{width}-{number:02}")
         assert page.locator("main :is(script, b, [onerror], .notice.bad)").count() == 0, path
         assert "cannot be drawn" not in page.content(), path
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, (path, page.evaluate(TOO_WIDE))
         # The four differ in colours and in what scrolls, so two of them cover both.
         if (scheme == "light") == (width > 360):
             check_accessibility(page)

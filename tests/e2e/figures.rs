@@ -189,18 +189,28 @@ async fn stored_curves_keep_their_spikes_gaps_and_all_seeds_on_every_page() {
     assert!(exported.stdout == declared);
     let job = project.sql("SELECT job FROM jobs WHERE seed = 0").remove(0);
 
+    for part in [
+        "step 1: 29.5 ±",
+        "step 12345: 129.5 ±",
+        "step 20000: 29.5 ±",
+        "over 60 seeds",
+        "interpolated",
+    ] {
+        assert_says(&declared, part);
+    }
+    assert_eq!(declared.matches("fill-opacity=\"0.16\"").count(), 2);
+
+    // The page's points are a step, a mean, an SD and a number of seeds.
     let server = project.serve("30s");
-    for svg in [declared, page(&server, "/sweeps/sweep/curves").await] {
-        for part in [
-            "step 1: 29.5 ±",
-            "step 12345: 129.5 ±",
-            "step 20000: 29.5 ±",
-            "over 60 seeds",
-            "interpolated",
-        ] {
-            assert_says(&svg, part);
-        }
-        assert_eq!(svg.matches("fill-opacity=\"0.16\"").count(), 2);
+    let curves = page(&server, "/sweeps/sweep/curves").await;
+    for part in [
+        "[1.0,29.5,17.46424919657298,60.0]",
+        "[5000.0,null,",
+        "[12345.0,129.5,",
+        "[20000.0,29.5,17.46424919657298,60.0]",
+        "interpolated",
+    ] {
+        assert_says(&curves, part);
     }
     let own = page(&server, &format!("/jobs/{job}")).await;
     for part in [

@@ -117,7 +117,7 @@ fn an_endless_query_is_stopped_and_meanwhile_troubles_none_of_32_workers() {
 
 #[test]
 fn double_quotes_hold_text_only_where_text_is_usual() {
-    let project = Project::script("", "grid: {method: [a]}");
+    let project = Project::script("", "grid: {method: [a], optimiser: [sgd]}");
     project.ok(&["run", "sweep.yaml"]);
     for (query, answer) in [
         (
@@ -133,8 +133,8 @@ fn double_quotes_hold_text_only_where_text_is_usual() {
             "1",
         ),
         (
-            r#"SELECT params ->> "method" FROM jobs WHERE state IN ("failed", "succeeded")"#,
-            "a",
+            r#"SELECT params ->> "optimiser" FROM jobs WHERE state IN ("failed", "succeeded")"#,
+            "sgd",
         ),
         (
             r#"SELECT printf("%.1f", 2) || " it's" FROM jobs -- "remark""#,
