@@ -114,6 +114,8 @@ async function refresh(reason) {
   const text = await response.text();
   if (number !== latest) return;
   if (!response.ok && reason !== "poll") return location.reload();
+  // What the page was waiting for has turned out not to exist.
+  if ([400, 404].includes(response.status) && document.querySelector(".loading")) return location.reload();
   if (response.status === 401) return showConnection("You have been signed out. Reload the page to sign in again.");
   // So a proxy answers for a coordinator that is gone.
   if (response.status === 502) return showDisconnected();

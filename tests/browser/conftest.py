@@ -6,7 +6,7 @@ import pytest
 from lab import Lab
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="session")

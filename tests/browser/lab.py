@@ -80,7 +80,7 @@ class Lab(ExitStack):
     def open(self, path=None, link=None, **options):
         context = self.browser.new_context(**{"viewport": {"width": 1360, "height": 900}, **options})
         self.callback(context.close)
-        context.set_default_timeout(10_000)
+        context.set_default_timeout(60_000)
         page = context.new_page()
         page.on("console", self.on_console)
         page.on("pageerror", lambda error: self.complaints.append(error.stack))

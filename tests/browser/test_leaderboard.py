@@ -181,6 +181,7 @@ def test_a_link_to_what_is_not_there_says_what_is_true(grid):
     page = grid.open("/?page=4")
     expect(page.get_by_role("link", name="grid")).to_be_visible()
     [(job,)] = grid.sql("SELECT min(job) FROM jobs")
+    grid.visit(page, "/sweeps/grid/tables")
     for path, status, words in [
         ("/sweeps/grid/jobs?page=99", 200, "201–300 of 300 jobs"),
         ("/sweeps/grid/tables?table=nonsense", 404, "Unknown table `nonsense`"),
@@ -193,3 +194,12 @@ def test_a_link_to_what_is_not_there_says_what_is_true(grid):
     ]:
         assert grid.visit(page, path).status == status, path
         expect(page.locator("main")).to_contain_text(words)
+
+
+def test_a_page_that_waited_for_what_is_not_there_stops_waiting(grid):
+    page = grid.open("/sweeps/grid/jobs")
+    page.evaluate("""() => {
+        document.querySelector("main").innerHTML = "<p class=loading data-live></p>";
+        history.replaceState(null, "", "?cell=foo");
+    }""")
+    expect(page.locator("main")).to_contain_text("No table of this sweep has such a cell")
