@@ -328,6 +328,9 @@ pub struct Serve {
     /// The address to listen on; 0.0.0.0:7979 lets other machines in [default: 127.0.0.1:7979, or any free port]
     #[arg(long, value_name = "HOST:PORT")]
     pub listen: Option<String>,
+    /// The name or address at which other machines reach this one. It then listens on every interface by default [default: its host name]
+    #[arg(long, value_name = "HOST[:PORT]")]
+    pub advertise: Option<String>,
     /// Start workers through Slurm, in the pools of this file. It then listens on every interface by default
     #[arg(long, value_name = "FILE")]
     pub cluster: Option<PathBuf>,
@@ -361,6 +364,9 @@ pub struct Worker {
     /// A further name for the GPUs, that a job's `gpu_type` may ask for
     #[arg(long, value_name = "NAME")]
     pub gpu_type: Option<String>,
+    /// The allocation that it runs in, as `sweepr allocations` lists it [default: $SLURM_JOB_ID]
+    #[arg(long, value_name = "ID")]
+    pub allocation: Option<String>,
 }
 
 #[derive(Args)]

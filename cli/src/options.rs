@@ -102,6 +102,7 @@ impl Serve {
     pub fn options(self) -> ServeOptions {
         ServeOptions {
             listen: self.listen,
+            advertise: self.advertise,
             cluster: self.cluster,
             lease: self.lease,
             tls_cert: self.tls_cert,
@@ -130,6 +131,7 @@ impl Worker {
             idle: self.idle,
             time_limit: self.time_limit,
             gpu_type: self.gpu_type,
+            allocation: self.allocation,
         }
     }
 }

@@ -10,6 +10,7 @@ pub mod project;
 mod reuse;
 mod rules;
 pub mod snapshot;
+mod stall;
 mod submission;
 mod transfer;
 

@@ -6,15 +6,17 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
-use futures_util::{StreamExt, TryStreamExt, stream};
-use reqwest::Method;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use reqwest::{Body, Method, RequestBuilder};
 use sweepr_spec::files::{FileEntry, Files, check_files};
 use sweepr_spec::ids::Digest;
 use sweepr_spec::wire::BlobScope;
 use tokio::io::AsyncWriteExt;
+use tokio_util::bytes::Bytes;
 use tokio_util::io::ReaderStream;
 
 use crate::http::{Client, Error, Result, receive, send};
+use crate::stall::{Progress, STALL_LIMIT, within_limit};
 
 const AT_ONCE: usize = 8;
 
@@ -29,15 +31,14 @@ impl Client {
         }
         let _permit = self.transfer_permit().await;
         let request = self.request(Method::POST, &["blobs", "missing"])?;
-        receive(request.query(&scope).json(digests)).await
+        within_limit(receive(request.query(&scope).json(digests))).await
     }
 
     /// From one store to another, which checks the content against its hash.
     pub(crate) async fn copy_from(&self, source: &Client, digest: Digest) -> Result<()> {
         let path = ["blobs", &digest.to_string()];
-        let content = send(source.request(Method::GET, &path)?).await?;
-        let body = reqwest::Body::wrap_stream(content.bytes_stream());
-        receive(self.request(Method::PUT, &path)?.body(body)).await
+        let content = within_limit(send(source.request(Method::GET, &path)?)).await?;
+        send_pieces(self.request(Method::PUT, &path)?, content.bytes_stream()).await
     }
 
     /// Sends those of the files that the store lacks.
@@ -65,9 +66,9 @@ impl Client {
         let file = tokio::fs::File::open(&path)
             .await
             .with_context(|| format!("cannot read {}", path.display()))?;
-        let body = reqwest::Body::wrap_stream(ReaderStream::with_capacity(file, 256 << 10));
+        let pieces = ReaderStream::with_capacity(file, 256 << 10);
         let request = self.request(Method::PUT, &["blobs", &digest.to_string()])?;
-        match receive(request.query(&scope).body(body)).await {
+        match send_pieces(request.query(&scope), pieces).await {
             Err(Error::Refused { status, message }) => {
                 let message = format!("{}: {message}", path.display());
                 Err(Error::Refused { status, message })
@@ -81,7 +82,7 @@ impl Client {
         let _permit = self.transfer_permit().await;
         let unwritable = || format!("cannot write {}", path.display());
         let request = self.request(Method::GET, &["blobs", &entry.digest.to_string()])?;
-        let mut response = send(request.query(&scope)).await?;
+        let mut response = within_limit(send(request.query(&scope))).await?;
         let folder = path.parent().unwrap_or(Path::new("."));
         tokio::fs::create_dir_all(folder)
             .await
@@ -94,7 +95,7 @@ impl Client {
         let mut file =
             tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(file));
         let mut hasher = blake3::Hasher::new();
-        while let Some(chunk) = response.chunk().await? {
+        while let Some(chunk) = within_limit(async { Ok(response.chunk().await?) }).await? {
             hasher.update(&chunk);
             file.write_all(&chunk).await.with_context(unwritable)?;
         }
@@ -128,4 +129,16 @@ impl Client {
 
 pub fn permissions(entry: FileEntry) -> Permissions {
     Permissions::from_mode(if entry.executable { 0o755 } else { 0o644 })
+}
+
+async fn send_pieces<E: std::error::Error + Send + Sync + 'static>(
+    request: RequestBuilder,
+    pieces: impl Stream<Item = std::result::Result<Bytes, E>> + Send + 'static,
+) -> Result<()> {
+    let progress = Progress::default();
+    let sending = progress.clone();
+    let body = Body::wrap_stream(pieces.inspect(move |_| sending.note()));
+    progress
+        .watch(STALL_LIMIT, receive(request.body(body)))
+        .await
 }

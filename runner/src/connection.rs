@@ -121,6 +121,7 @@ impl Connection {
 pub(crate) fn private_options() -> Options {
     Options {
         listen: vec!["127.0.0.1:0".into()],
+        advertise: None,
         lease: Duration::from_secs(3600),
         token: None,
         tls: None,

@@ -52,6 +52,7 @@ pub async fn diagnose(location: &Location) -> Result<Vec<Check>> {
         check("libtorch", libtorch(&trainer)),
         check("driver", driver()),
         check("GPUs", devices(trainer.as_ref().ok())),
+        check("NVRTC", kernel_compiler(trainer.as_ref().ok())),
         check("NCCL", nccl(trainer.as_ref().ok())),
         check("data", data()),
         check("home folder", home(location)?),
@@ -118,6 +119,21 @@ fn devices(trainer: Option<&Trainer>) -> Finding {
         return broken(format!("torch cannot use {names}: {error:#}"), remedy);
     }
     Finding::Ok(names)
+}
+
+fn kernel_compiler(trainer: Option<&Trainer>) -> Finding {
+    let remedy = "only built-in tasks on a GPU need it; it comes with any CUDA build of torch";
+    let Some(trainer) = trainer else {
+        return absent("there is no libtorch", remedy);
+    };
+    match trainer.probe("nvrtc") {
+        Ok(answer) if answer.is_empty() => absent("this torch has none of its own", remedy),
+        Ok(answer) => Finding::Ok(answer),
+        Err(error) => broken(
+            format!("{error:#}"),
+            format!("pip install --force-reinstall torch=={TORCH_VERSION}"),
+        ),
+    }
 }
 
 fn nccl(trainer: Option<&Trainer>) -> Finding {

@@ -72,6 +72,7 @@ impl Machine {
             grace: self.grace,
             deadline: None,
             idle: None,
+            allocation: std::env::var("SLURM_JOB_ID").ok(),
             reaper: vec![std::env::current_exe()?.into(), "reap".into()],
         })
     }

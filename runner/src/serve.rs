@@ -8,7 +8,7 @@ use sweepr_coordinator::{
     Coordinator, HomeLock, Options, READ_ONLY_PREFIX, Slurm, read_only_token,
 };
 use sweepr_dashboard::sign_in_link;
-use sweepr_spec::cluster::Cluster;
+use sweepr_spec::cluster::{Cluster, is_one_cluster};
 
 use crate::connection::private_options;
 use crate::interruption::Interruption;
@@ -21,6 +21,8 @@ const USUAL_PORT: u16 = 7979;
 pub struct ServeOptions {
     /// `HOST:PORT`. By default it takes the usual port, or any if that is in use.
     pub listen: Option<String>,
+    /// `HOST` or `HOST:PORT`, as other machines are to reach it.
+    pub advertise: Option<String>,
     /// A cluster file.
     pub cluster: Option<PathBuf>,
     pub lease: Duration,
@@ -34,12 +36,24 @@ impl ServeOptions {
             return Ok(None);
         };
         let source = sweepr_client::read_text(path)?;
-        let cluster =
+        let mut cluster =
             Cluster::parse(&source).map_err(|error| error.in_file(&path.to_string_lossy()))?;
         ensure!(
             machine::has_slurm(),
             "--cluster needs Slurm, but there is no sbatch on the PATH"
         );
+        // Only `sbatch` reads this variable, and the other commands have to ask the same cluster.
+        let default = std::env::var("SBATCH_CLUSTERS").unwrap_or_default();
+        for pool in &mut cluster.pools {
+            if pool.cluster.is_none() && !default.is_empty() {
+                ensure!(
+                    is_one_cluster(&default),
+                    "SBATCH_CLUSTERS is {default:?}, so pool `{}` needs `cluster`: the name of one",
+                    pool.name
+                );
+                pool.cluster = Some(default.clone());
+            }
+        }
         Ok(Some(Slurm {
             cluster,
             program: std::env::current_exe()?,
@@ -51,7 +65,7 @@ impl ServeOptions {
         if let Some(given) = &self.listen {
             return vec![given.clone()];
         }
-        let interface = if self.cluster.is_some() {
+        let interface = if self.cluster.is_some() || self.advertise.is_some() {
             "0.0.0.0"
         } else {
             "127.0.0.1"
@@ -66,6 +80,7 @@ impl ServeOptions {
         let options = Options {
             slurm: self.slurm()?,
             listen: self.addresses(),
+            advertise: self.advertise.clone(),
             tls: self.tls_cert.clone().zip(self.tls_key.clone()),
             lease: self.lease,
             token: location.token()?,

@@ -21,6 +21,8 @@ pub struct WorkOptions {
     pub time_limit: Option<Duration>,
     /// A further name for its GPUs, which a sweep's `gpu_type` may match.
     pub gpu_type: Option<String>,
+    /// By default the Slurm job that it runs in, if any.
+    pub allocation: Option<String>,
 }
 
 pub async fn work(
@@ -47,6 +49,9 @@ pub async fn work(
 
     let mut worker = options.machine.worker_options(folder, trainer)?;
     worker.idle = options.idle;
+    if options.allocation.is_some() {
+        worker.allocation = options.allocation.clone();
+    }
     worker.deadline = options
         .time_limit
         .and_then(|limit| started.checked_add(limit));

@@ -7,13 +7,12 @@ use crate::resources::{Capacity, Gpu, Gpus, Resources, WHOLE_GPU};
 use crate::yaml::{self, Node, read_all};
 
 /// With these, an allocation could not be found again, or would not be one worker.
-const OWN_OPTIONS: [(&str, &str); 9] = [
+const OWN_OPTIONS: [(&str, &str); 8] = [
     ("--job-name", "-J"),
     ("--output", "-o"),
     ("--error", "-e"),
     ("--time", "-t"),
     ("--time-min", "--time-min"),
-    ("--clusters", "-M"),
     ("--array", "-a"),
     ("--wait", "-W"),
     ("--wrap", "--wrap"),
@@ -29,6 +28,8 @@ pub struct Cluster {
 #[derive(Debug, Clone)]
 pub struct Pool {
     pub name: String,
+    /// Which of a site's Slurm clusters. Without it, the one that this machine belongs to.
+    pub cluster: Option<String>,
     pub partition: Option<String>,
     pub account: Option<String>,
     pub cpus: u32,
@@ -72,6 +73,7 @@ impl Cluster {
 
 impl Pool {
     const KEYS: &[&str] = &[
+        "cluster",
         "partition",
         "account",
         "cpus",
@@ -109,7 +111,8 @@ impl Pool {
             );
         };
         let minute = Duration::from_secs(60);
-        let pool = Self {
+        let mut pool = Self {
+            cluster: text("cluster")?,
             partition: text("partition")?,
             account: text("account")?,
             cpus: number("cpus", 1, 1)?,
@@ -124,6 +127,12 @@ impl Pool {
             time,
             name,
         };
+        // `sbatch` takes this for --clusters, which the other commands have to be given too.
+        for option in &pool.sbatch {
+            if let Some(cluster) = option.strip_prefix("--cluster=") {
+                pool.cluster = Some(cluster.to_owned());
+            }
+        }
         pool.check(node.line)?;
         Ok(pool)
     }
@@ -139,6 +148,14 @@ impl Pool {
         if self.gpu_type.is_some() && self.gpus == 0 {
             refuse!(line, "pool `{name}` has a `gpu_type` but no `gpus`");
         }
+        if let Some(cluster) = &self.cluster
+            && !is_one_cluster(cluster)
+        {
+            refuse!(
+                line,
+                "pool `{name}` needs the name of one cluster, not {cluster:?}; give each cluster a pool"
+            );
+        }
         Ok(())
     }
 
@@ -153,6 +170,7 @@ impl Pool {
             id: index.to_string(),
             model: self.gpu_type.clone(),
             thousandths: WHOLE_GPU,
+            is_exclusive: false,
         };
         Capacity {
             cpus: self.cpus,
@@ -186,9 +204,18 @@ pub fn pools_for<'a>(wanted: &Resources, pools: impl Iterator<Item = &'a Capacit
     }
 }
 
-fn check_pool_name(name: &str, line: Line) -> Result<()> {
+/// Slurm also takes a list or `all`, and then chooses by itself.
+pub fn is_one_cluster(name: &str) -> bool {
+    is_plain_name(name) && name != "all"
+}
+
+fn is_plain_name(name: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    if !(1..=40).contains(&name.len()) || !name.chars().all(is_allowed) {
+    (1..=40).contains(&name.len()) && name.chars().all(is_allowed)
+}
+
+fn check_pool_name(name: &str, line: Line) -> Result<()> {
+    if !is_plain_name(name) {
         refuse!(
             line,
             "{name:?} cannot name a pool: use up to 40 letters, digits, `-`, `_` and `.`"
@@ -212,6 +239,12 @@ fn read_option(entry: &Node) -> Result<String> {
         refuse!(
             entry.line,
             "write each of `sbatch`'s options as one word, such as --qos=long, not {option:?}"
+        );
+    }
+    if name == "--clusters" || name.starts_with("-M") {
+        refuse!(
+            entry.line,
+            "`sbatch` cannot hold --clusters: name the cluster with the pool's key `cluster`"
         );
     }
     if let Some((own, _)) = OWN_OPTIONS
@@ -253,6 +286,9 @@ mod tests {
             ("{time: 1h, gpu_type: a100}", "no `gpus`"),
             ("{time: 1h, sbatch: [--qos long]}", "one word"),
             ("{time: 1h, sbatch: [-Jmine]}", "cannot hold --job-name"),
+            ("{time: 1h, sbatch: [-Mgpu]}", "key `cluster`"),
+            ("{time: 1h, cluster: 'a,b'}", "one cluster"),
+            ("{time: 1h, sbatch: [--cluster=all]}", "one cluster"),
             ("{time: 1h, max_allocations: 0}", "from 1 to"),
         ] {
             let error = Cluster::parse(&format!("pools:\n  main: {pool}")).unwrap_err();

@@ -118,9 +118,22 @@ pub struct Gpu {
     /// The model's name, if the worker knows it.
     pub model: Option<String>,
     pub thousandths: u32,
+    /// Its compute mode lets in only one process at a time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_exclusive: bool,
 }
 
 impl Gpu {
+    /// Of a card that is divided by Multi-Instance GPU. A process can use only one slice.
+    pub fn is_slice(&self) -> bool {
+        self.id.starts_with("MIG-")
+    }
+
+    /// What a job takes of it that asks for `wanted` thousandths.
+    fn share_for(&self, wanted: u32) -> u32 {
+        if self.is_exclusive { WHOLE_GPU } else { wanted }
+    }
+
     fn is_of_type(&self, gpu_type: &str) -> bool {
         match &self.model {
             Some(model) => model.to_lowercase().contains(&gpu_type.to_lowercase()),
@@ -161,8 +174,11 @@ impl Capacity {
             Gpus::Thousandths(total) => total,
         };
         let devices = total.div_ceil(WHOLE_GPU) as usize;
+        if devices > 1 {
+            candidates.retain(|gpu| !gpu.is_slice());
+        }
         let each = total.min(WHOLE_GPU);
-        candidates.retain(|gpu| gpu.thousandths >= each);
+        candidates.retain(|gpu| gpu.thousandths >= gpu.share_for(each));
         candidates.sort_by_key(|gpu| gpu.thousandths);
         let chosen = candidates.get(..devices)?;
         let gpus = chosen.iter().map(|gpu| gpu.id.clone()).collect();
@@ -170,7 +186,7 @@ impl Capacity {
             cpus: wanted.cpus,
             memory_bytes: wanted.memory_bytes,
             gpus,
-            thousandths_of_each: each,
+            thousandths_of_each: chosen.first().map_or(each, |gpu| gpu.share_for(each)),
         })
     }
 
@@ -208,6 +224,7 @@ mod tests {
             id: id.to_string(),
             model: Some("NVIDIA A100".into()),
             thousandths: WHOLE_GPU,
+            is_exclusive: false,
         };
         Capacity {
             cpus: 16,

@@ -16,7 +16,7 @@ while [ $count -lt 10 ]; do
     count=$((count + 1)); echo "{\"step\": $count, \"value\": $((count * seed))}" >> $SWEEPR_METRICS
 done"#;
 const NUMBERS: &str = "SELECT job, metric, step, value FROM curves ORDER BY 1, 2, 3";
-const RUN: [&str; 6] = [
+pub const RUN: [&str; 6] = [
     "run",
     "sweep.yaml",
     "--cluster",
@@ -25,13 +25,13 @@ const RUN: [&str; 6] = [
     "127.0.0.1:0",
 ];
 
-fn project(script: &str, keys: &str, pools: &str) -> Project {
+pub fn project(script: &str, keys: &str, pools: &str) -> Project {
     let project = Project::script(script, keys);
     project.write("cluster.yml", format!("poll: 300ms\npools: {{{pools}}}"));
     project
 }
 
-fn command(project: &Project, slurm: &Slurm, words: &[&str]) -> Command {
+pub fn command(project: &Project, slurm: &Slurm, words: &[&str]) -> Command {
     let mut command = slurm.command(words);
     project.isolate(&mut command);
     command

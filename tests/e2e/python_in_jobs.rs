@@ -59,7 +59,7 @@ fn the_workers_own_rank_does_not_silence_its_jobs() {
         "sweepr.log(a=1); os.environ['LOCAL_RANK'] = '1'; sweepr.log(a=2)",
     );
     let mut command = project.command(&["run", "sweep.yaml"]);
-    command.env("SLURM_PROCID", "3");
+    command.env("SLURM_PROCID", "3").env("RANK", "3");
     Process::start(command).finish().succeeded();
     assert_eq!(project.results(), ["a 1.0"]);
 }

@@ -101,7 +101,7 @@ fn doctor_says_what_works_and_how_to_mend_the_rest() {
     let server = project.serve("30s");
     let (code, finding) = diagnose(project.command(&[]));
     assert_eq!(code, Some(0));
-    for check in ["libtorch", "NCCL", "home folder", "coordinator"] {
+    for check in ["libtorch", "NVRTC", "NCCL", "home folder", "coordinator"] {
         assert_says(&finding(check), r#""state":"ok""#);
     }
     assert_says(&finding("data"), "sweepr data fetch");

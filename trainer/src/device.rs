@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use tch::{Cuda, Device, Kind, Tensor};
 
-pub use crate::cuda_library::load_cuda_library;
+pub use crate::cuda_library::{compile_a_kernel, load_cuda_library};
 use crate::libtorch::{first_line, set_cuda_arithmetic};
 
 /// The CPU if the job has no GPU. With a GPU that cannot be used it fails: it never falls back.
@@ -37,9 +37,15 @@ pub fn probe(what: &str) -> Result<String> {
             Ok("loads".to_owned())
         }
         "cuda" => {
-            open_gpu()?;
+            // The entropy's kernel is one of those that are compiled when first used.
+            let one = Tensor::f_ones([1], (Kind::Float, open_gpu()?))?;
+            if let Err(error) = one.f_special_entr() {
+                bail!("{}", first_line(&error.to_string()));
+            }
             Ok("runs a kernel".to_owned())
         }
+        "nvrtc" if compile_a_kernel()? => Ok("compiles a kernel".to_owned()),
+        "nvrtc" => Ok(String::new()),
         "nccl" => crate::ranks::nccl::version(),
         _ => bail!("there is no probe of {what}"),
     }

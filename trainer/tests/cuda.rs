@@ -17,3 +17,10 @@ fn the_wheels_nccl_loads_and_gives_its_version() {
         "{version}"
     );
 }
+
+#[test]
+fn a_kernel_compiles_with_what_the_wheel_brings_and_no_toolkit() {
+    assert!(sweepr_trainer::device::compile_a_kernel().unwrap());
+    let libraries = std::fs::read_to_string("/proc/self/maps").unwrap();
+    assert!(libraries.contains("nvidia/cu13/lib/libnvrtc-builtins.so"));
+}

@@ -19,6 +19,7 @@ use crate::cache::Cache;
 use crate::connection::Connection;
 use crate::copy::{ProjectCopy, Source};
 use crate::trainer::{LIBRARY_PATH, Trainer};
+use crate::{gpus, task_variables};
 
 const PARAMS_FILE: &str = "params.json";
 const INPUTS_FILE: &str = "inputs.json";
@@ -199,7 +200,9 @@ impl AttemptFolder {
         for name in THREAD_VARIABLES {
             command.env(name, share.cpus.to_string());
         }
+        task_variables::withhold(&mut command, share.cpus);
         command.env("CUDA_VISIBLE_DEVICES", share.gpus.join(","));
+        gpus::number_as_nvidia_smi(command.as_std_mut());
         for (name, value) in &work.spec.env {
             command.env(name, self.fill_in(value));
         }

@@ -10,6 +10,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(50))
     .with_factor(2.0)
     .with_max_delay(Duration::from_secs(2))
+    .with_jitter()
     .without_max_times();
 /// How long a worker that is stopping keeps trying to hand its jobs back.
 const RETRY_LIMIT_WHEN_STOPPING: Duration = Duration::from_secs(15);

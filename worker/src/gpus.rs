@@ -1,15 +1,19 @@
 //! Which GPUs a worker hands out, and how they are doing.
 
+use std::path::Path;
+use std::process::Command;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use nvml_wrapper::enum_wrappers::device::ComputeMode;
 use nvml_wrapper::{Device, Nvml};
 use sweepr_spec::resources::{Gpu, WHOLE_GPU};
 use sweepr_spec::wire::GpuLoad;
 
 use crate::mutex::lock;
 
+const DEVICE_ORDER: &str = "CUDA_DEVICE_ORDER";
 /// How CUDA, its libraries, PyTorch, JAX and TensorFlow say it.
 const OUT_OF_MEMORY: [&str; 7] = [
     "CUDA out of memory",
@@ -99,23 +103,66 @@ pub fn find(given: Option<&str>) -> Result<Vec<Gpu>> {
     };
     let mut gpus = Vec::new();
     for id in ids {
-        let model = nvml
+        let device = nvml.as_ref().and_then(|nvml| device(nvml, &id));
+        let mode = device
             .as_ref()
-            .and_then(|nvml| device(nvml, &id)?.name().ok());
+            .and_then(|device| device.compute_mode().ok());
+        if mode == Some(ComputeMode::Prohibited) {
+            tracing::warn!("GPU {id} is left out: its compute mode lets no process use it");
+            continue;
+        }
+        let is_exclusive = mode == Some(ComputeMode::ExclusiveProcess) && !has_mps();
+        if is_exclusive {
+            tracing::info!("GPU {id} is in exclusive-process mode, so jobs will not share it");
+        }
         gpus.push(Gpu {
             id,
-            model,
+            model: device.and_then(|device| device.name().ok()),
             thousandths: WHOLE_GPU,
+            is_exclusive,
         });
     }
     Ok(gpus)
 }
 
-/// UUIDs mean the same to CUDA and to NVML. Their numberings can differ.
+/// Left to itself, CUDA numbers the fastest card first. An order that the worker was given stays.
+pub(crate) fn number_as_nvidia_smi(command: &mut Command) {
+    if std::env::var_os(DEVICE_ORDER).is_none_or(|order| order.is_empty()) {
+        command.env(DEVICE_ORDER, "PCI_BUS_ID");
+    }
+}
+
+/// Under NVIDIA's Multi-Process Service, a card sees only the service's process.
+fn has_mps() -> bool {
+    let pipes = std::env::var_os("CUDA_MPS_PIPE_DIRECTORY").unwrap_or("/tmp/nvidia-mps".into());
+    Path::new(&pipes).join("control").exists()
+}
+
+/// Indexes, since programs such as vLLM cannot read UUIDs. But slices and the Multi-Process Service both number
+/// devices anew, so with either they are UUIDs.
 fn installed(nvml: &Nvml) -> Vec<String> {
-    let count = nvml.device_count().unwrap_or(0);
-    (0..count)
-        .filter_map(|index| nvml.device_by_index(index).ok()?.uuid().ok())
+    let mut indexes = Vec::new();
+    let mut uuids = Vec::new();
+    let mut needs_uuids = has_mps();
+    for index in 0..nvml.device_count().unwrap_or(0) {
+        let Ok(card) = nvml.device_by_index(index) else {
+            continue;
+        };
+        if card.mig_mode().is_ok_and(|mode| mode.current != 0) {
+            needs_uuids = true;
+            uuids.extend(slices_of(&card));
+        } else {
+            indexes.push(index.to_string());
+            uuids.extend(card.uuid());
+        }
+    }
+    if needs_uuids { uuids } else { indexes }
+}
+
+fn slices_of(card: &Device<'_>) -> Vec<String> {
+    // The count is of the places for slices, some of which may be empty.
+    (0..card.mig_device_count().unwrap_or(0))
+        .filter_map(|index| card.mig_device_by_index(index).ok()?.uuid().ok())
         .collect()
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::future::BoxFuture;
 use sweepr_client::Client;
 use sweepr_spec::ids::LeaseId;
@@ -26,6 +27,12 @@ use crate::slot::Slot;
 
 /// The longest pause between two requests for leases.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// The jitter keeps all workers from meeting a restarted coordinator at once.
+const LEASE_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(200))
+    .with_max_delay(Duration::from_secs(1))
+    .with_jitter()
+    .without_max_times();
 
 /// What an attempt's task tells the loop.
 enum Event {
@@ -90,7 +97,7 @@ impl Worker {
             tasks: tasks.unwrap_or_default(),
             only_revision: options.only_revision,
             replaces: slot.former,
-            allocation: std::env::var("SLURM_JOB_ID").ok(),
+            allocation: options.allocation,
             protocol: sweepr_spec::wire::PROTOCOL,
         };
         let context = Arc::new(WorkerContext {
@@ -133,14 +140,19 @@ impl Worker {
     async fn work(mut self) -> Result<()> {
         let stopping = self.context.connection.stopping.clone();
         let mut refusal = None;
+        let mut retry_pauses = LEASE_BACKOFF.build();
         loop {
             let is_stopping = stopping.is_cancelled();
             let is_last_request = is_stopping && self.held.is_empty();
             // A failed request is not repeated: the next one says what is held and free by then.
             let mut pause = match self.ask(is_stopping).await {
-                Ok(()) => (self.lease_duration / 4).min(LONGEST_PAUSE),
+                Ok(()) => {
+                    retry_pauses = LEASE_BACKOFF.build();
+                    (self.lease_duration / 4).min(LONGEST_PAUSE)
+                }
                 Err(error) if error.is_transient() => {
-                    (self.lease_duration / 10).min(Duration::from_millis(500))
+                    let pause = retry_pauses.next().unwrap_or(LONGEST_PAUSE);
+                    pause.min(self.lease_duration / 10)
                 }
                 Err(error) => {
                     stopping.cancel();
@@ -277,7 +289,14 @@ impl Worker {
     fn log_connection(&mut self, error: Option<&sweepr_client::Error>, is_stopping: bool) {
         match error {
             Some(error) if !self.is_disconnected && error.is_transient() && !is_stopping => {
-                tracing::warn!("{error}; jobs go on while the worker tries again");
+                if self.sequence == 1 {
+                    tracing::warn!(
+                        "{error}; the worker tries again. If this machine knows the coordinator's by another name, \
+                         start the coordinator with --advertise"
+                    );
+                } else {
+                    tracing::warn!("{error}; jobs go on while the worker tries again");
+                }
             }
             None if self.is_disconnected => tracing::info!("connected to the coordinator"),
             _ => {}

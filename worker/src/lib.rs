@@ -27,6 +27,7 @@ pub mod reaper;
 mod slot;
 mod stall;
 mod strays;
+mod task_variables;
 pub mod torch;
 pub mod trainer;
 
@@ -51,6 +52,8 @@ pub struct Options {
     pub deadline: Option<std::time::Instant>,
     /// It ends once it has had no job for this long.
     pub idle: Option<Duration>,
+    /// The id of the allocation that it runs in.
+    pub allocation: Option<String>,
     /// The command line of a process that calls [`reaper::watch`] with the argument that is added to it.
     pub reaper: Vec<std::ffi::OsString>,
 }

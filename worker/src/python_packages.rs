@@ -8,6 +8,7 @@ use sweepr_spec::wire::Work;
 use tokio::process::Command;
 
 use crate::process::variable;
+use crate::task_variables;
 
 static SWEEPR: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../python/sweepr");
 static STAND_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../python/stand_in");
@@ -48,10 +49,12 @@ pub(crate) fn apply(folder: &Path, command: &mut Command, work: &Work) {
             .env("WANDB_RUN_ID", work.job.to_string())
             .env("WANDB_SWEEP_ID", "sweepr");
     }
-    // A worker may itself be rank 3 of `srun`, which must not silence its jobs.
+    // A worker may itself be rank 3 of `torchrun`, which must not silence its jobs.
     let mut inherited = Vec::new();
     for name in RANK_VARIABLES {
-        if let Ok(rank) = std::env::var(name) {
+        if let Ok(rank) = std::env::var(name)
+            && !task_variables::is_withheld(name)
+        {
             inherited.push(format!("{name}={rank}"));
         }
     }

@@ -69,9 +69,10 @@ impl Trainer {
         Ok(self)
     }
 
-    /// The trainer's answer on `libtorch`, `cuda` or `nccl`.
+    /// The trainer's answer on `libtorch`, `cuda`, `nccl` or `nvrtc`. That on `nvrtc` is empty if torch has none.
     pub fn probe(&self, what: &str) -> Result<String> {
         let mut command = std::process::Command::new(&self.program);
+        crate::gpus::number_as_nvidia_smi(&mut command);
         let output = command
             .args(["--probe", what])
             .env(LIBRARY_PATH, self.library_path())

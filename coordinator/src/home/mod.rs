@@ -19,13 +19,14 @@ const SHARED_VARIABLE: &str = "SWEEPR_SHARED_HOME";
 const NEEDS_LOCKS: &str =
     "SQLite needs a file system with locks, even if only local ones, so set SWEEPR_HOME to another";
 /// By the number that `statfs` gives.
-const NETWORK_FILE_SYSTEMS: [(u32, &str); 9] = [
+const NETWORK_FILE_SYSTEMS: [(u32, &str); 10] = [
     (0x6969, "NFS"),
     (0x0bd0_0bd0, "Lustre"),
     (0x4750_4653, "GPFS"),
     (0x1983_0326, "BeeGFS"),
     (0x00c3_6400, "CephFS"),
     (0xaad7_aaea, "PanFS"),
+    (0x1803_1977, "WekaFS"),
     (0x5346_414f, "AFS"),
     (0xff53_4d42, "SMB"),
     (0xfe53_4d42, "SMB"),

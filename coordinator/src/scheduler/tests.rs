@@ -346,6 +346,7 @@ fn a_job_that_runs_out_of_memory_on_a_shared_gpu_gets_it_alone_once_and_for_free
         id: "0".into(),
         model: None,
         thousandths: WHOLE_GPU,
+        is_exclusive: false,
     }];
     let out_of_memory = || Outcome::OutOfGpuMemory {
         error: "no memory".into(),

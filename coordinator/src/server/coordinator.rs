@@ -109,7 +109,7 @@ impl Coordinator {
         options: Options,
         writer: Option<Writer>,
     ) -> Result<Self> {
-        let address = listeners.address(token.clone())?;
+        let address = listeners.address(token.clone(), options.advertise.as_deref())?;
         let app = Arc::new(App::new(
             home,
             token,

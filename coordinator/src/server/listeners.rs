@@ -1,10 +1,11 @@
 //! The sockets that a coordinator listens on, and their URLs.
 
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use axum::Router;
+use axum::http::uri::Authority;
 use axum::serve::{Listener, ListenerExt};
 use sweepr_spec::wire::Address;
 use tokio::net::{TcpListener, TcpStream};
@@ -40,12 +41,23 @@ impl Listeners {
         self.secure.is_some()
     }
 
-    pub fn address(&self, token: String) -> Result<Address> {
+    pub fn address(&self, token: String, advertised: Option<&str>) -> Result<Address> {
         let own_url = url("http", self.plain.local_addr()?);
-        let public_url = match &self.secure {
-            Some(secure) => url("https", secure.local_addr()?),
-            None => own_url.clone(),
+        let (scheme, bound) = match &self.secure {
+            Some(secure) => ("https", secure.local_addr()?),
+            None => ("http", self.plain.local_addr()?),
         };
+        let public_url = match advertised {
+            Some(advertised) => advertised_url(scheme, advertised, bound.port())?,
+            None => url(scheme, bound),
+        };
+        if advertised.is_none() && bound.ip().is_unspecified() && !resolves(&host()) {
+            tracing::warn!(
+                "this machine's name, {}, does not resolve, so other machines cannot find the coordinator; \
+                 give its address with --advertise",
+                host()
+            );
+        }
         Ok(Address {
             url: own_url,
             public_url,
@@ -98,9 +110,26 @@ fn url(scheme: &str, bound: SocketAddr) -> String {
         return format!("{scheme}://{bound}");
     }
     let host = host();
-    if (host.as_str(), 0).to_socket_addrs().is_ok() {
+    if resolves(&host) {
         format!("{scheme}://{host}:{}", bound.port())
     } else {
         format!("{scheme}://{}:{}", Ipv4Addr::LOCALHOST, bound.port())
+    }
+}
+
+fn resolves(host: &str) -> bool {
+    (host, 0).to_socket_addrs().is_ok()
+}
+
+fn advertised_url(scheme: &str, advertised: &str, bound_port: u16) -> Result<String> {
+    if let Ok(ip) = advertised.parse::<IpAddr>() {
+        return Ok(format!("{scheme}://{}", SocketAddr::new(ip, bound_port)));
+    }
+    match advertised.parse::<Authority>() {
+        Ok(given) if given.host() == advertised => Ok(format!("{scheme}://{given}:{bound_port}")),
+        Ok(given) if given.port_u16().is_some() => Ok(format!("{scheme}://{given}")),
+        _ => bail!(
+            "--advertise takes HOST or HOST:PORT, such as login1-ib or 10.0.0.5:7979, not {advertised:?}"
+        ),
     }
 }

@@ -13,6 +13,8 @@ use crate::slurm::Slurm;
 pub struct Options {
     /// The first of these that is free.
     pub listen: Vec<String>,
+    /// `HOST` or `HOST:PORT`, for other machines. Without it, they are given this one's name.
+    pub advertise: Option<String>,
     pub lease: Duration,
     /// The certificate chain and its key, in PEM.
     pub tls: Option<(PathBuf, PathBuf)>,

@@ -1,5 +1,6 @@
 //! Slurm's commands, and the script that starts a worker.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -20,10 +21,12 @@ pub struct Commands {
     home: PathBuf,
     /// Allocations are found by this start of their name, so one that was submitted just before a crash is too.
     prefix: String,
+    /// `None` is this machine's own cluster.
+    clusters_by_pool: BTreeMap<String, Option<String>>,
 }
 
 impl Commands {
-    pub fn new(program: PathBuf, home: &Path) -> Result<Self> {
+    pub fn new(program: PathBuf, home: &Path, pools: &[Pool]) -> Result<Self> {
         let home = home.canonicalize()?;
         std::fs::create_dir_all(home.join("slurm"))?;
         let prefix = format!(
@@ -34,6 +37,10 @@ impl Commands {
             program,
             home,
             prefix,
+            clusters_by_pool: pools
+                .iter()
+                .map(|pool| (pool.name.clone(), pool.cluster.clone()))
+                .collect(),
         })
     }
 
@@ -42,21 +49,25 @@ impl Commands {
         let answer = call("sbatch", &self.sbatch_options(pool), &self.script(pool)?).await?;
         let id = job_id_in(&answer)
             .with_context(|| format!("sbatch gave no job id: {}", shorten(&answer, 200)))?;
-        Ok(id.to_string())
+        Ok(allocation_id(pool.cluster.as_deref(), &id.to_string()))
     }
 
     fn sbatch_options(&self, pool: &Pool) -> Vec<String> {
         let logs = self.home.join("slurm").to_string_lossy().replace('%', "%%");
+        let cluster = pool.cluster.as_deref();
         let mut options = vec![
             "--parsable".to_owned(),
             "--nodes=1".to_owned(),
             "--ntasks=1".to_owned(),
             "--no-requeue".to_owned(),
+            // Some sites' default is NONE, with which jobs would get the system's Python.
+            "--export=ALL".to_owned(),
             format!("--job-name={}{}", self.prefix, pool.name),
-            format!("--output={logs}/%j.log"),
+            format!("--output={logs}/{}.log", allocation_id(cluster, "%j")),
             format!("--time={}", pool.time.as_secs().div_ceil(60)),
             format!("--cpus-per-task={}", pool.cpus),
         ];
+        options.extend(cluster_option(cluster));
         if pool.gpus > 0 {
             match &pool.gpu_type {
                 Some(kind) => options.push(format!("--gres=gpu:{kind}:{}", pool.gpus)),
@@ -97,31 +108,67 @@ impl Commands {
         let worker = shlex::try_join(words.iter().map(String::as_str))?;
         let seconds = pool.working_time().as_secs();
         let setup = pool.setup.join("\n");
+        let id = allocation_id(pool.cluster.as_deref(), "$SLURM_JOB_ID");
         Ok(format!(
             "#!/bin/bash\n\
              set -e\n\
              {setup}\n\
              unset SWEEPR_URL\n\
-             exec {worker} --time-limit=$(({seconds} > SECONDS ? {seconds} - SECONDS : 0))s\n"
+             exec {worker} --allocation={id} --time-limit=$(({seconds} > SECONDS ? {seconds} - SECONDS : 0))s\n"
         ))
     }
 
     /// This home folder's allocations, with those that Slurm still remembers after their end.
     pub async fn list(&self) -> Result<Vec<QueueEntry>> {
         let user = format!("--user={}", rustix::process::getuid().as_raw());
-        let options = ["--noheader", "--all", "--states=all", FORMAT_OPTION, &user];
-        let answer = call("squeue", &options.map(String::from), "").await?;
-        let entries = answer
-            .lines()
-            .filter_map(|line| QueueEntry::parse(line, &self.prefix));
-        Ok(entries.collect())
+        let mut entries = Vec::new();
+        for cluster in BTreeSet::from_iter(self.clusters_by_pool.values()) {
+            let options = ["--noheader", "--all", "--states=all", FORMAT_OPTION, &user];
+            let mut options = options.map(String::from).to_vec();
+            options.extend(cluster_option(cluster.as_deref()));
+            for line in call("squeue", &options, "").await?.lines() {
+                if let Some(mut entry) = QueueEntry::parse(line, &self.prefix)
+                    && self.is_listed_by(&entry.pool, cluster.as_deref())
+                {
+                    entry.id = allocation_id(cluster.as_deref(), &entry.id);
+                    entries.push(entry);
+                }
+            }
+        }
+        Ok(entries)
     }
 
+    /// This machine's own cluster may also be asked by its name, and an allocation must not get two ids.
+    fn is_listed_by(&self, pool: &str, cluster: Option<&str>) -> bool {
+        match self.clusters_by_pool.get(pool) {
+            Some(own) => own.as_deref() == cluster,
+            None => true,
+        }
+    }
+
+    /// A cluster that does not answer keeps no other's allocations from being cancelled.
     pub async fn cancel(&self, ids: &[String]) -> Result<()> {
-        let mut options = vec!["--quiet".to_owned()];
-        options.extend_from_slice(ids);
-        call("scancel", &options, "").await?;
-        Ok(())
+        let mut jobs_by_cluster: BTreeMap<Option<&str>, Vec<String>> = BTreeMap::new();
+        for id in ids {
+            let (cluster, job) = match id.rsplit_once('-') {
+                Some((cluster, job)) => (Some(cluster), job),
+                None => (None, id.as_str()),
+            };
+            jobs_by_cluster
+                .entry(cluster)
+                .or_default()
+                .push(job.to_owned());
+        }
+        let mut outcome = Ok(());
+        for (cluster, jobs) in jobs_by_cluster {
+            let mut options = vec!["--quiet".to_owned()];
+            options.extend(cluster_option(cluster));
+            options.extend(jobs);
+            if let Err(error) = call("scancel", &options, "").await {
+                outcome = Err(error);
+            }
+        }
+        outcome
     }
 
     /// The end of an allocation's log, on one line.
@@ -135,6 +182,18 @@ impl Commands {
             ),
         }
     }
+}
+
+/// Each cluster counts its jobs by itself.
+fn allocation_id(cluster: Option<&str>, job: &str) -> String {
+    match cluster {
+        Some(cluster) => format!("{cluster}-{job}"),
+        None => job.to_owned(),
+    }
+}
+
+fn cluster_option(cluster: Option<&str>) -> Option<String> {
+    cluster.map(|name| format!("--clusters={name}"))
 }
 
 /// `sbatch` answers "ID" or "ID;cluster", perhaps after a site's own notices.
@@ -166,6 +225,10 @@ fn last_lines(text: &[u8]) -> String {
 fn is_withheld(name: &str) -> bool {
     match name {
         "CUDA_VISIBLE_DEVICES" | "SWEEPR_TOKEN" | "SWEEPR_URL" => true,
+        // With these, an allocation would not be one worker with one log, or `sbatch` would not return.
+        "SBATCH_WAIT" | "SBATCH_ARRAY_INX" | "SBATCH_ERROR" => true,
+        // Some sites' commands sign in with it.
+        "SLURM_JWT" => false,
         "TMPDIR" => std::env::var_os("SLURM_JOB_ID").is_some(),
         _ if name.starts_with("SLURM_CONF") => false,
         _ => ["SLURM_", "SQUEUE_", "SCANCEL_"]

@@ -43,7 +43,7 @@ pub struct Launcher {
 
 impl Launcher {
     pub async fn new(Slurm { cluster, program }: Slurm, app: Arc<App>) -> anyhow::Result<Self> {
-        let commands = Commands::new(program, app.home.path())
+        let commands = Commands::new(program, app.home.path(), &cluster.pools)
             .context("cannot make the folder for Slurm's logs")?;
         let ledger = Ledger::new(cluster.pools, cluster.poll);
         let started = Instant::now();
@@ -135,35 +135,38 @@ impl Launcher {
         }
     }
 
-    async fn cancel(&mut self, ids: &[String]) {
+    /// Returns whether Slurm took the order.
+    async fn cancel(&mut self, ids: &[String]) -> bool {
         if ids.is_empty() {
-            return;
+            return true;
         }
-        match self.commands.cancel(ids).await {
-            Ok(()) => self.ledger.on_cancelled(ids),
-            Err(error) => {
-                tracing::warn!("cannot cancel allocations {}: {error:#}", ids.join(", "));
-                self.ledger.on_outage(format!("{error:#}"));
-            }
+        if let Err(error) = self.commands.cancel(ids).await {
+            tracing::warn!("cannot cancel allocations {}: {error:#}", ids.join(", "));
+            self.ledger.on_outage(format!("{error:#}"));
+            return false;
         }
+        self.ledger.on_cancelled(ids);
+        true
     }
 
     /// Cancels every allocation, and waits until Slurm has let them go.
     pub async fn release(mut self) {
         let start = Instant::now();
-        let Some(mut live) = self.list_live().await else {
-            // All that can be done is to cancel those that are known.
-            let known = self.ledger.live_ids();
-            self.cancel(&known).await;
-            return;
-        };
-        self.cancel(&live).await;
-        while !live.is_empty() {
-            tokio::time::sleep(self.poll.min(2 * LONGEST_ROUND)).await;
-            if start.elapsed() >= LONGEST_RELEASE {
+        let mut is_cancelled = false;
+        while start.elapsed() < LONGEST_RELEASE {
+            let listed = self.list_live().await;
+            if !is_cancelled {
+                let live = listed.clone().unwrap_or_else(|| self.ledger.live_ids());
+                is_cancelled = self.cancel(&live).await;
+            }
+            // Without a list, their end cannot be waited for.
+            if is_cancelled && listed.is_none_or(|live| live.is_empty()) {
                 return;
             }
-            live = self.list_live().await.unwrap_or_default();
+            tokio::time::sleep(self.poll.min(2 * LONGEST_ROUND)).await;
+        }
+        if !is_cancelled {
+            tracing::warn!("allocations are left; each ends once its worker has been idle");
         }
     }
 

@@ -74,7 +74,8 @@ fn exit_if_any_failed(children: &mut Vec<Child>) {
     if let Some((rank, status)) = first_failure(children) {
         kill(children);
         eprintln!("error: rank {rank} ended with {status}, so the others were stopped");
-        std::process::exit(1);
+        // A plain exit would run CUDA's teardown, which waits for the kernel that waits for the dead rank.
+        signal_hook::low_level::exit(1);
     }
 }
 

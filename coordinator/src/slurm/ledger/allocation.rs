@@ -2,6 +2,7 @@
 
 use sweepr_spec::wire::AllocationView;
 
+use crate::scheduler::Time;
 use crate::slurm::squeue::{QueueEntry, Status};
 
 pub struct Allocation {
@@ -14,6 +15,8 @@ pub struct Allocation {
     pub is_cancelled: bool,
     /// What it has been counted as a failure for.
     pub fault: Option<String>,
+    /// Since when Slurm has given only reasons that may mean that it will never start.
+    blocked_since: Option<Time>,
 }
 
 #[derive(PartialEq)]
@@ -41,7 +44,17 @@ impl Allocation {
             work: Work::Nothing,
             is_cancelled: false,
             fault: None,
+            blocked_since: None,
         }
+    }
+
+    /// Takes note of its latest reason. Returns whether it will never start.
+    pub fn weigh_reason(&mut self, now: Time) -> bool {
+        let Some(patience) = self.entry.patience() else {
+            self.blocked_since = None;
+            return false;
+        };
+        now >= *self.blocked_since.get_or_insert(now) + patience
     }
 
     pub fn has_ended(&self) -> bool {

@@ -172,9 +172,9 @@ impl Ledger {
             }
         }
         for id in self.live_ids() {
-            let entry = &self.allocations[&id].entry;
-            if entry.will_never_start() {
-                let fault = format!("Slurm will never start it: {}", entry.reason);
+            let allocation = &mut self.allocations[&id];
+            if allocation.weigh_reason(now) {
+                let fault = format!("Slurm will never start it: {}", allocation.entry.reason);
                 self.count_fault(&id, fault, now);
             }
         }

@@ -162,3 +162,42 @@ fn an_allocation_that_others_left_no_job_for_is_no_failure() {
     list(&mut ledger, &[], 0, Time::ZERO);
     assert_eq!(ledger.orders(&waiting(8), Time::ZERO).submit, [batch(0, 4)]);
 }
+
+/// The minute in which an allocation is cancelled that is pending for an hour, with these reasons in turn.
+fn minute_of_giving_up(partitions: &str, reasons: &[&str]) -> Option<u64> {
+    let mut ledger = ledger();
+    ledger.on_submitted(0, "1".into());
+    for (minute, reason) in (0..60).zip(reasons.iter().cycle()) {
+        let now = Duration::from_secs(60 * minute);
+        let line = format!("1|PENDING||1:00:00|{partitions}|sweepr-main|{reason}");
+        let entry = QueueEntry::parse(&line, "sweepr-").unwrap();
+        ledger.on_listing(vec![entry], &waiting(1), now, |_| String::new());
+        if ledger.orders(&waiting(1), now).cancel == ["1"] {
+            return Some(minute);
+        }
+    }
+    None
+}
+
+#[test]
+fn only_an_allocation_that_will_never_start_is_given_up() {
+    let refused = "Job's QOS not permitted to use this partition (gpu allows high not normal)";
+    for (reasons, minute) in [
+        (&["PartitionTimeLimit"][..], Some(0)),
+        (&["QOSMaxWallDurationPerJobLimit"], Some(0)),
+        (&["QOSMinGRES"], Some(0)),
+        (&["QOSMinCpuNotSatisfied"], Some(0)),
+        (&["MaxMemPerLimit"], Some(0)),
+        (&[refused], Some(5)),
+        (&[&refused.replace(' ', "_")], Some(5)),
+        (&["InvalidAccount"], Some(5)),
+        (&["InvalidAccount", "PartitionConfig"], Some(5)),
+        (&["InvalidAccount", "InvalidAccount", "Priority"], None),
+        (&["PartitionNodeLimit"], None),
+        (&["QOSMaxNodePerUserLimit"], None),
+        (&["AssocGrpGRES"], None),
+    ] {
+        assert_eq!(minute_of_giving_up("a", reasons), minute, "{reasons:?}");
+        assert_eq!(minute_of_giving_up("a,b", reasons), None, "{reasons:?}");
+    }
+}

@@ -1,0 +1,76 @@
+//! Which GPUs jobs are given, on machines that a stand-in for the driver's management library describes.
+
+use std::process::Command;
+
+use crate::project::{Process, Project, assert_says};
+use crate::support::repository;
+
+const SHARES: &str = "SELECT DISTINCT share ->> 'thousandths_of_each' FROM attempt";
+/// Ends only once $TOGETHER jobs have started.
+const SCRIPT: &str = "echo $CUDA_DEVICE_ORDER $CUDA_VISIBLE_DEVICES >> $NOTES/runs
+until [ $(wc -l < $NOTES/runs) -ge $TOGETHER ]; do sleep 0.05; done";
+
+fn project(seeds: usize, together: usize, gpus: &str) -> Project {
+    let keys =
+        format!("seeds: {seeds}\nenv: {{TOGETHER: '{together}'}}\nresources: {{gpus: {gpus}}}");
+    Project::script(SCRIPT, &keys)
+}
+
+/// `nvml.c` says what the letters of `cards` mean.
+fn run_on(project: &Project, cards: &str) -> Command {
+    let mut compiler = Command::new("cc");
+    compiler
+        .args(["-shared", "-fPIC", "-o"])
+        .arg(project.note("libnvidia-ml.so.1"))
+        .arg(repository().join("tests/e2e/nvml.c"));
+    Process::start(compiler).finish().succeeded();
+    let mut command = project.command(&["run", "sweep.yaml", "--cpus", "4"]);
+    command
+        .env_remove("CUDA_VISIBLE_DEVICES")
+        .env_remove("CUDA_DEVICE_ORDER")
+        .env("CUDA_MPS_PIPE_DIRECTORY", project.note(""))
+        .env("LD_LIBRARY_PATH", project.note(""))
+        .env("CARDS", cards);
+    command
+}
+
+fn devices_of_jobs(project: &Project, command: Command) -> Vec<String> {
+    Process::start(command).finish().succeeded();
+    let mut devices = Vec::new();
+    for line in project.noted("runs") {
+        devices.push(line.strip_prefix("PCI_BUS_ID ").unwrap().to_owned());
+    }
+    devices.sort();
+    devices
+}
+
+#[test]
+fn cards_have_nvidia_smis_numbers_and_a_prohibited_one_is_left_out() {
+    let project = project(2, 2, "1");
+    let devices = devices_of_jobs(&project, run_on(&project, "dpd"));
+    assert_eq!(devices, ["0", "2"]);
+}
+
+#[test]
+fn each_slice_is_a_device_but_no_job_gets_two() {
+    let single = project(3, 3, "1");
+    let devices = devices_of_jobs(&single, run_on(&single, "dm"));
+    assert_eq!(devices, ["GPU-1", "MIG-110", "MIG-112"]);
+
+    let double = project(1, 1, "2");
+    let outcome = Process::start(run_on(&double, "m")).finish();
+    assert_eq!(outcome.code, Some(1));
+    assert_says(&outcome.stderr, "cannot start");
+}
+
+#[test]
+fn a_card_in_exclusive_mode_is_shared_only_through_the_multi_process_service() {
+    let plain = project(4, 1, "0.25");
+    assert_eq!(devices_of_jobs(&plain, run_on(&plain, "e")), ["0"; 4]);
+    assert_eq!(plain.sql(SHARES), ["1000"]);
+
+    let served = project(4, 4, "0.25");
+    served.signal_jobs("control");
+    assert_eq!(devices_of_jobs(&served, run_on(&served, "e")), ["GPU-1"; 4]);
+    assert_eq!(served.sql(SHARES), ["250"]);
+}
