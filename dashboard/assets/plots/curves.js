@@ -28,6 +28,7 @@ import { brief, colour, elide, frame, numberAxis, onDrag } from "./common.js";
 
 const COLOURS = 16;
 const MOST_WITH_BANDS = 12;
+const MOST_APART = 20;
 const MOST_IN_TIP = 8;
 
 /**
@@ -40,7 +41,7 @@ export function drawCurves(chart, host, plot) {
   const hasBands = plot.lines.length <= MOST_WITH_BANDS;
   const [least, most] = rangeOf(plot, hasBands);
   const series = [];
-  for (const line of plot.lines) {
+  for (const line of plot.lines.length > MOST_APART ? joinAlike(plot.lines) : plot.lines) {
     if (hasBands && line.seeds > 1) series.push(band(line, tones[line.colour], least));
     series.push(seriesOf(plot, line, tones[line.colour], [least, most]));
   }
@@ -60,6 +61,28 @@ export function drawCurves(chart, host, plot) {
   host.onpointermove = (event) => showValues(chart, host, plot, tones, event);
   host.ondblclick = () => zoom([]);
   onDrag(chart, "lineX", zoom);
+}
+
+/**
+ * The library takes milliseconds for each series, so lines that look the same become one, with gaps between them.
+ * @param {Line[]} lines
+ * @returns {Line[]}
+ */
+function joinAlike(lines) {
+  /** @type {Map<string, Line>} */
+  const joined = new Map();
+  const apart = [];
+  for (const line of lines) {
+    if (line.stray || line.points.filter(([, mean]) => mean !== null).length < 3) {
+      apart.push(line);
+      continue;
+    }
+    const look = `${line.colour} ${line.isCutShort}`;
+    const all = joined.get(look) ?? { ...line, name: look, points: [] };
+    all.points.push(...line.points, [line.points[0][0], null, null, 0]);
+    joined.set(look, all);
+  }
+  return [...joined.values(), ...apart];
 }
 
 /** @param {number[]} ends None shows all. */
@@ -126,7 +149,7 @@ function seriesOf(plot, line, tone, [least, most]) {
     showSymbol: finite.length < 3,
     data,
     itemStyle: { color: tone },
-    lineStyle: { type, width: plot.lines.length > 20 ? 1 : 1.7 },
+    lineStyle: { type, width: plot.lines.length > MOST_APART ? 1 : 1.7 },
   };
   const end = finite.at(-1) ?? data[0];
   if (!line.stray || !end) return series;

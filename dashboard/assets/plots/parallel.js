@@ -21,7 +21,7 @@ export function drawParallel(chart, data) {
     const options = optionsOf(axis, values);
     const axisLabel = { ...Object(options.axisLabel), color: colour("ink"), textBorderColor: colour("card"), textBorderWidth: 3 };
     const looks = { nameLocation: "end", nameGap: 14, axisLabel, axisLine: { lineStyle: { color: colour("muted") } } };
-    const areaSelectStyle = { width: 22, color: colour("muted"), opacity: 0.35 };
+    const areaSelectStyle = { width: 22, color: "rgba(128, 128, 128, 0.25)", borderWidth: 0 };
     return { ...options, ...looks, id: String(dim), dim, name: elide(axis.name, nameLength), realtime: false, areaSelectStyle };
   });
 
@@ -60,6 +60,8 @@ export function drawParallel(chart, data) {
     const intervals = axis.brushed.map(([from, to]) => [within(from ?? min), within(to ?? max)]);
     if (intervals.length > 0) chart.dispatchAction({ type: "axisAreaSelect", parallelAxisId: String(dim), intervals }, { silent: true });
   }
+  // An axis does not draw a selection that it is told of until the next update.
+  if (axes.some((axis) => axis.brushed.length > 0)) chart.setOption({});
   showAndPickPoints(chart);
   chart.on("axisareaselected", (/** @type {{parallelAxisId: string, intervals: number[][]}} */ event) => {
     select(data, [[axes[Number(event.parallelAxisId)], event.intervals]]);

@@ -16,6 +16,7 @@ use super::load::CachedBoard;
 use crate::view::View;
 
 const COLOURS: usize = 16;
+const MOST_DETAILED_LINES: usize = 100;
 
 /// A setting, or one job.
 #[derive(Clone)]
@@ -57,7 +58,7 @@ pub struct Stray {
     pub fate: String,
 }
 
-/// `assets/curves.js` has the same type.
+/// `assets/plots/curves.js` has the same type.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Plot<'a> {
@@ -115,6 +116,7 @@ impl PlotOptions {
                 smooth,
                 is_over_time: view.has("x", "time"),
                 window,
+                is_crowded: false,
             },
             has_log_y: view.is_on("log"),
             shows_seeds: view.is_on("seeds"),
@@ -185,8 +187,12 @@ pub async fn plots(app: Arc<App>, mut groups: Vec<Group>, options: PlotOptions) 
             .map(|(job, key)| (job.id, key.clone()))
             .collect()
     };
+    let trace_options = TraceOptions {
+        is_crowded: wanted.len() > MOST_DETAILED_LINES,
+        ..options.trace
+    };
     let traces = app
-        .traces(wanted.iter().map(keys_of).collect(), options.trace)
+        .traces(wanted.iter().map(keys_of).collect(), trace_options)
         .await?;
 
     let mut plots = Plots::default();

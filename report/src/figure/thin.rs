@@ -14,6 +14,7 @@ pub struct Buckets {
     scale: Scale,
     low: f64,
     high: f64,
+    count: usize,
 }
 
 impl Buckets {
@@ -26,13 +27,14 @@ impl Buckets {
             scale,
             low: position(first, scale),
             high: position(last, scale),
+            count: BUCKETS,
         }
     }
 
     /// Steps that a log axis cannot show go into the first.
     pub fn of(&self, step: f64) -> usize {
         let fraction = (position(step, self.scale) - self.low) / (self.high - self.low);
-        ((fraction * BUCKETS as f64) as usize).min(BUCKETS - 1)
+        ((fraction * self.count as f64) as usize).min(self.count - 1)
     }
 }
 
@@ -54,7 +56,11 @@ pub fn thin_line(line: &mut Vec<Point>, scale: Scale) -> bool {
 
 /// The indices of the points to keep, in order: the ends, the extremes of each bucket, and the gaps.
 pub fn thin(curve: &[(f64, f64)], scale: Scale) -> Vec<usize> {
-    if curve.len() <= POINTS {
+    thin_to(curve, scale, BUCKETS)
+}
+
+pub fn thin_to(curve: &[(f64, f64)], scale: Scale, buckets: usize) -> Vec<usize> {
+    if curve.len() <= 2 * buckets {
         return (0..curve.len()).collect();
     }
     let is_finite = |point: &(f64, f64)| point.1.is_finite();
@@ -65,7 +71,7 @@ pub fn thin(curve: &[(f64, f64)], scale: Scale) -> Vec<usize> {
     if scale == Scale::Log {
         kept.extend(curve.iter().position(|(step, _)| *step > 0.0));
     }
-    kept.extend(extremes(curve, scale));
+    kept.extend(extremes(curve, scale, buckets));
     kept.extend(edges_of_gaps(curve));
     kept.sort_unstable();
     kept.dedup();
@@ -83,11 +89,14 @@ pub fn thin(curve: &[(f64, f64)], scale: Scale) -> Vec<usize> {
     kept
 }
 
-fn extremes(curve: &[(f64, f64)], scale: Scale) -> Vec<usize> {
-    let buckets = Buckets::over(curve.iter().map(|(step, _)| *step), scale);
+fn extremes(curve: &[(f64, f64)], scale: Scale, count: usize) -> Vec<usize> {
+    let buckets = Buckets {
+        count,
+        ..Buckets::over(curve.iter().map(|(step, _)| *step), scale)
+    };
     let mut extremes = Vec::new();
     let mut start = 0;
-    for bucket in 0..BUCKETS {
+    for bucket in 0..count {
         let end = start + curve[start..].partition_point(|(step, _)| buckets.of(*step) <= bucket);
         let mut lowest: Option<usize> = None;
         let mut highest: Option<usize> = None;

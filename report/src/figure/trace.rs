@@ -3,12 +3,13 @@
 use sweepr_spec::file::Scale;
 
 use super::smooth::smooth;
-use super::thin::thin;
+use super::thin::{BUCKETS, thin_to};
 use crate::curves::Curve;
 use crate::stats::Summary;
 
 /// Seeds that each log at steps of their own are compared at no more than so many, or as many as the longest has.
 const MOST_COMMON_STEPS: usize = 20_000;
+const BUCKETS_WHEN_CROWDED: usize = 40;
 
 #[derive(Debug, Clone, Default)]
 pub struct SeedCurve {
@@ -24,6 +25,8 @@ pub struct TraceOptions {
     pub is_over_time: bool,
     /// The least and the greatest x.
     pub window: Option<(f64, f64)>,
+    /// The page has so many lines that none can be followed closely, so each keeps fewer points.
+    pub is_crowded: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -78,7 +81,12 @@ impl Trace {
         let means: Curve = (0..xs.len())
             .map(|index| (xs[index], finite_mean(at(index))))
             .collect();
-        for index in thin(&means, Scale::Linear) {
+        let buckets = if options.is_crowded {
+            BUCKETS_WHEN_CROWDED
+        } else {
+            BUCKETS
+        };
+        for index in thin_to(&means, Scale::Linear, buckets) {
             trace.points.push(TracePoint {
                 x: xs[index],
                 step: steps[index],
