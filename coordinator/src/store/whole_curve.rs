@@ -31,12 +31,11 @@ pub async fn read(db: &mut Db, series: i64) -> Result<Curve> {
             status = ffi::sqlite3_step(statement);
         }
         while status == ffi::SQLITE_ROW {
-            // SQLite stores NaN as NULL.
-            let value = if ffi::sqlite3_column_type(statement, 1) == ffi::SQLITE_NULL {
-                f64::NAN
-            } else {
-                ffi::sqlite3_column_double(statement, 1)
-            };
+            // SQLite stores NaN as NULL, which reads as 0.
+            let mut value = ffi::sqlite3_column_double(statement, 1);
+            if value == 0.0 && ffi::sqlite3_column_type(statement, 1) == ffi::SQLITE_NULL {
+                value = f64::NAN;
+            }
             points.push((ffi::sqlite3_column_double(statement, 0), value));
             status = ffi::sqlite3_step(statement);
         }
