@@ -3,6 +3,7 @@
 import { Idiomorph } from "./vendor/idiomorph-0.8.0/idiomorph.esm.js";
 
 const PAUSE_MS = 1000;
+const PAUSE_WHILE_LOADING_MS = 100;
 const TIMEOUT_MS = 30000;
 const HOW_TO_REOPEN = "To open it again, run `sweepr serve` in the project's folder.";
 
@@ -176,7 +177,13 @@ async function poll() {
   if (!document.hidden && !isNavigating && document.querySelector("[data-live]")) {
     await refresh("poll").catch(showDisconnected);
   }
-  setTimeout(poll, Math.min(Math.max(PAUSE_MS, 4 * (performance.now() - start)), 4 * PAUSE_MS));
+  pollAfter(Math.min(Math.max(PAUSE_MS, 4 * (performance.now() - start)), 4 * PAUSE_MS));
+}
+
+/** @param {number} pause In milliseconds, unless the reader is waiting for a part of the page. */
+function pollAfter(pause) {
+  const isWaiting = document.querySelector(".loading") && document.getElementById("connection")?.hidden;
+  setTimeout(poll, isWaiting ? PAUSE_WHILE_LOADING_MS : pause);
 }
 
 /** @param {MessageEvent<string>} event */
@@ -196,5 +203,5 @@ export function keepFresh() {
   });
   // A worker's timers go on in a tab that is hidden.
   new Worker(new URL("pulse.js", import.meta.url), { type: "module" }).addEventListener("message", onPulse);
-  setTimeout(poll, PAUSE_MS);
+  pollAfter(PAUSE_MS);
 }

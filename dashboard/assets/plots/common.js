@@ -82,7 +82,13 @@ export function frame() {
  */
 export function onDrag(chart, brushType, done) {
   if (matchMedia("(pointer: coarse)").matches) return;
-  chart.dispatchAction({ type: "takeGlobalCursor", key: "brush", brushOption: { brushType, brushMode: "single" } });
+  // This draws the whole chart again, so it waits for the pointer.
+  const allowDragging = () => {
+    chart.getDom().onpointerenter = null;
+    chart.dispatchAction({ type: "takeGlobalCursor", key: "brush", brushOption: { brushType, brushMode: "single" } });
+  };
+  chart.getDom().onpointerenter = allowDragging;
+  if (chart.getDom().matches(":hover")) allowDragging();
   chart.on("brushEnd", (/** @type {{areas: {range: number[] | number[][]}[]}} */ event) => {
     const [first, second] = event.areas[0]?.range ?? [];
     chart.dispatchAction({ type: "brush", areas: [] }, { silent: true });
