@@ -1,7 +1,7 @@
 """Times the dashboard in Chromium, while a worker holds leases that last 2 seconds.
 
 The sweeps are submitted as usual. Their results are made up and written straight into the database, since only reading
-them is measured. Each time is of a first visit: a new coordinator, and a browser with an empty cache.
+them is measured. Each time is of a first visit: a new coordinator, and an empty tab with an empty cache.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from measuring import SWEEPR, print_head, print_row
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 TOKEN = "benchmark"
 TARGET_MS = 1000
@@ -144,10 +144,18 @@ def coordinator(folder: Path) -> Iterator[str]:
         yield origin
 
 
-def measure(browser: Browser, origin: str, visit: Visit, pictures: Path | None) -> float:
+@contextmanager
+def empty_tab(browser: Browser) -> Iterator[Page]:
     with browser.new_context(viewport={"width": 1360, "height": 900}) as context:
-        context.request.get(f"{origin}/signin?key={TOKEN}&next=/static/icon.svg")
         page = context.new_page()
+        # Chromium goes on starting the new window's processes, which would take a core from the visit.
+        time.sleep(1)
+        yield page
+
+
+def measure(browser: Browser, folder: Path, visit: Visit, pictures: Path | None) -> float:
+    with empty_tab(browser) as page, coordinator(folder) as origin:
+        page.context.request.get(f"{origin}/signin?key={TOKEN}&next=/static/icon.svg")
         page.goto(origin + visit.path)
         milliseconds = float(page.evaluate(READY))
         if visit.expected and page.locator(visit.expected[0]).count() != visit.expected[1]:
@@ -176,8 +184,7 @@ def main() -> None:
         for visit in VISITS:
             times = []
             for repeat in range(options.repeats):
-                with coordinator(folder) as origin:
-                    times.append(measure(browser, origin, visit, options.pictures if repeat == 0 else None))
+                times.append(measure(browser, folder, visit, options.pictures if repeat == 0 else None))
             print_row(visit.title, f"{statistics.median(times):,.0f}", f"{max(times):,.0f}")
             if visit.has_target and max(times) > TARGET_MS:
                 missed.append(visit.title)

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import subprocess
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 import pytest
 import studies
@@ -153,6 +153,19 @@ def test_any_settings_and_seeds_are_drawn_with_sqls_means(all_three):
     page.goto(f"{page.url}&job={job}")
     expected = all_three.sql(f"SELECT step, value FROM curves WHERE job = '{job}' AND metric = 'val_acc'")
     assert flat(lines(page)["layers=12 seed=4"]) == flat(expected)
+
+
+def test_many_curves_are_each_drawn_as_in_sql(all_three):
+    page = all_three.open("/sweeps/grid/curves?top=200&seeds=true&metric=val_acc")
+    drawn = []
+    for points in lines(page).values():
+        # Lines of one colour are one series, with a gap after each.
+        pieces = groupby(points, key=lambda point: point[1] is not None)
+        drawn += [flat(piece) for is_line, piece in pieces if is_line]
+    rows = all_three.sql("SELECT job, step, value FROM curves WHERE sweep = 'grid' AND metric = 'val_acc' ORDER BY 1, 2")
+    expected = [flat(row[1:] for row in own) for _, own in groupby(rows, key=lambda row: row[0])]
+    assert len(lines(page)) < 20 < len(expected)
+    assert sorted(drawn) == sorted(expected)
 
 
 def test_curves_are_zoomed_smoothed_and_drawn_over_time(all_three):
