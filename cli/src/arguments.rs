@@ -203,8 +203,8 @@ pub enum Command {
     InstallTorch,
     /// List the Slurm allocations
     Allocations(Output),
-    /// Check libtorch, driver, GPUs, NCCL, data, home folder and coordinator, and say how to mend each
-    Doctor(Output),
+    /// Check libtorch, driver, GPUs, NCCL, data, home folder and coordinator, and say how to mend each. With --cluster, check each pool on a node
+    Doctor(Doctor),
     /// Print a script that completes sweepr's commands in a shell
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of sweep files, for an editor
@@ -343,6 +343,20 @@ pub struct Serve {
     /// The certificate's private key, in PEM
     #[arg(long, requires = "tls_cert", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    pub serve: Serve,
+    /// How long to wait for the allocations of --cluster
+    #[arg(long, default_value = "10m", value_parser = humantime::parse_duration, value_name = "TIME")]
+    pub wait: Duration,
+    /// What to check in one of those allocations
+    #[arg(long, hide = true)]
+    pub on_node: Option<String>,
+    #[command(flatten)]
+    pub output: Output,
 }
 
 #[derive(Args)]

@@ -32,7 +32,7 @@ pub use operations::{
     App, Download, DraftFormat, Drafted, FormerWorker, Made, StageBoard, StageChoice, SweepSource,
 };
 pub use server::{Coordinator, Options};
-pub use slurm::Slurm;
+pub use slurm::{Slurm, Trial, try_pool};
 pub use store::browse::{Failures, JobRow, Listing, Order};
 pub use store::curves::{CurveGroup, SeriesName};
 pub use store::members::{Holder, Member};

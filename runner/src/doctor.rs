@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use sweepr_spec::text::count;
 use sweepr_studies::data::Library;
 use sweepr_studies::data::catalogue::CATALOGUE;
@@ -13,11 +14,13 @@ use sweepr_worker::trainer::{TORCH_VARIABLE, TORCH_VERSION, Trainer};
 use crate::location::Location;
 use crate::machine;
 
+#[derive(Serialize, Deserialize)]
 pub struct Check {
-    pub name: &'static str,
+    pub name: String,
     pub finding: Finding,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum Finding {
     Ok(String),
     /// Only some uses need it.
@@ -31,14 +34,21 @@ pub enum Finding {
     },
 }
 
-fn absent(found: impl Into<String>, remedy: impl Into<String>) -> Finding {
+pub(crate) fn check(name: &str, finding: Finding) -> Check {
+    Check {
+        name: name.to_owned(),
+        finding,
+    }
+}
+
+pub(crate) fn absent(found: impl Into<String>, remedy: impl Into<String>) -> Finding {
     Finding::Absent {
         found: found.into(),
         remedy: remedy.into(),
     }
 }
 
-fn broken(found: impl Into<String>, remedy: impl Into<String>) -> Finding {
+pub(crate) fn broken(found: impl Into<String>, remedy: impl Into<String>) -> Finding {
     Finding::Broken {
         found: found.into(),
         remedy: remedy.into(),
@@ -47,7 +57,6 @@ fn broken(found: impl Into<String>, remedy: impl Into<String>) -> Finding {
 
 pub async fn diagnose(location: &Location) -> Result<Vec<Check>> {
     let trainer = Trainer::find(&sweepr_studies::tasks());
-    let check = |name, finding| Check { name, finding };
     Ok(vec![
         check("libtorch", libtorch(&trainer)),
         check("driver", driver()),
@@ -93,7 +102,7 @@ fn driver() -> Finding {
     }
 }
 
-fn devices(trainer: Option<&Trainer>) -> Finding {
+pub(crate) fn devices(trainer: Option<&Trainer>) -> Finding {
     let found = match gpus::find(None) {
         Ok(found) => found,
         Err(error) => return broken(format!("{error:#}"), "mend or unset CUDA_VISIBLE_DEVICES"),

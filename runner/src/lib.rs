@@ -5,6 +5,7 @@
 mod connection;
 pub mod datasets;
 pub mod doctor;
+pub mod doctor_of_pools;
 mod first_sweep;
 mod follow;
 mod interruption;

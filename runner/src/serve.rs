@@ -77,8 +77,17 @@ impl ServeOptions {
     }
 
     pub(crate) async fn start(&self, location: &Location, lock: HomeLock) -> Result<Coordinator> {
+        self.start_with(location, lock, self.slurm()?).await
+    }
+
+    pub(crate) async fn start_with(
+        &self,
+        location: &Location,
+        lock: HomeLock,
+        slurm: Option<Slurm>,
+    ) -> Result<Coordinator> {
         let options = Options {
-            slurm: self.slurm()?,
+            slurm,
             listen: self.addresses(),
             advertise: self.advertise.clone(),
             tls: self.tls_cert.clone().zip(self.tls_key.clone()),

@@ -8,14 +8,14 @@ use crate::project::{Process, Project, SWEEPR, assert_says, wait_until};
 use crate::slurm::Slurm;
 
 /// Counts to 10 with a checkpoint, and stops at 5 until it is let go. Stopped, it exits 0 as if it were done.
-const COUNTER: &str = r#"seed=${1#*=}; count=$(cat $SWEEPR_CHECKPOINT/count 2>/dev/null || echo 0)
+pub const COUNTER: &str = r#"seed=${1#*=}; count=$(cat $SWEEPR_CHECKPOINT/count 2>/dev/null || echo 0)
 trap 'echo $count > $SWEEPR_CHECKPOINT/count; exit 0' TERM
 echo "$SLURM_JOB_ID from $count" >> $NOTES/started
 while [ $count -lt 10 ]; do
     [ $count = 5 ] && { echo $seed >> $NOTES/waiting; until [ -e $NOTES/go ]; do sleep 0.1; done; }
     count=$((count + 1)); echo "{\"step\": $count, \"value\": $((count * seed))}" >> $SWEEPR_METRICS
 done"#;
-const NUMBERS: &str = "SELECT job, metric, step, value FROM curves ORDER BY 1, 2, 3";
+pub const NUMBERS: &str = "SELECT job, metric, step, value FROM curves ORDER BY 1, 2, 3";
 pub const RUN: [&str; 6] = [
     "run",
     "sweep.yaml",
@@ -42,7 +42,7 @@ fn start(project: &Project, slurm: &Slurm, arguments: &[&str]) -> Process {
 }
 
 /// With the same job ids, since a cluster file is no part of the code.
-fn local_numbers(seeds: &str) -> Vec<String> {
+pub fn local_numbers(seeds: &str) -> Vec<String> {
     let local = Project::script(COUNTER, seeds);
     local.signal_jobs("go");
     local.ok(&["run", "sweep.yaml"]);

@@ -56,5 +56,6 @@ mod tasks;
 mod torch;
 #[cfg(feature = "trainer")]
 mod training;
+mod two_nodes;
 mod wandb_module;
 mod wandb_sweeps;

@@ -38,7 +38,7 @@ pub async fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
             return sweep::submit(cli, &sweep, &others, wait, output.format()).await;
         }
         Command::Exec { sweep, devices } => return exec::exec(cli, &sweep, &devices).await,
-        Command::Doctor(output) => return doctor::doctor(cli, output.format()).await,
+        Command::Doctor(arguments) => return doctor::doctor(cli, arguments).await,
         Command::Init { list: true, .. } => init::list(),
         Command::Init { name, dir, .. } => init::init(&name, &dir).await,
         Command::Convert { file } => init::convert(&file),

@@ -46,7 +46,28 @@ impl Commands {
 
     /// Returns the allocation's id.
     pub async fn submit(&self, pool: &Pool) -> Result<String> {
-        let answer = call("sbatch", &self.sbatch_options(pool), &self.script(pool)?).await?;
+        self.submit_line(pool, &self.worker_line(pool)?).await
+    }
+
+    /// An allocation that runs sweepr with these arguments, in place of a worker.
+    pub async fn submit_command(&self, pool: &Pool, arguments: &[String]) -> Result<String> {
+        let program = self.program.to_string_lossy();
+        let words = [&*program]
+            .into_iter()
+            .chain(arguments.iter().map(String::as_str));
+        self.submit_line(pool, &shlex::try_join(words)?).await
+    }
+
+    async fn submit_line(&self, pool: &Pool, line: &str) -> Result<String> {
+        let setup = pool.setup.join("\n");
+        let script = format!(
+            "#!/bin/bash\n\
+             set -e\n\
+             {setup}\n\
+             unset SWEEPR_URL\n\
+             exec {line}\n"
+        );
+        let answer = call("sbatch", &self.sbatch_options(pool), &script).await?;
         let id = job_id_in(&answer)
             .with_context(|| format!("sbatch gave no job id: {}", shorten(&answer, 200)))?;
         Ok(allocation_id(pool.cluster.as_deref(), &id.to_string()))
@@ -88,7 +109,7 @@ impl Commands {
     }
 
     /// Others can read a script, so it holds no token: the worker finds that in the home folder.
-    fn script(&self, pool: &Pool) -> Result<String> {
+    fn worker_line(&self, pool: &Pool) -> Result<String> {
         let mut words = vec![
             self.program.to_string_lossy().into_owned(),
             "worker".to_owned(),
@@ -107,14 +128,9 @@ impl Commands {
         }
         let worker = shlex::try_join(words.iter().map(String::as_str))?;
         let seconds = pool.working_time().as_secs();
-        let setup = pool.setup.join("\n");
         let id = allocation_id(pool.cluster.as_deref(), "$SLURM_JOB_ID");
         Ok(format!(
-            "#!/bin/bash\n\
-             set -e\n\
-             {setup}\n\
-             unset SWEEPR_URL\n\
-             exec {worker} --allocation={id} --time-limit=$(({seconds} > SECONDS ? {seconds} - SECONDS : 0))s\n"
+            "{worker} --allocation={id} --time-limit=$(({seconds} > SECONDS ? {seconds} - SECONDS : 0))s"
         ))
     }
 
@@ -171,12 +187,23 @@ impl Commands {
         outcome
     }
 
-    /// The end of an allocation's log, on one line.
+    fn log_path(&self, id: &str) -> PathBuf {
+        self.home.join(format!("slurm/{id}.log"))
+    }
+
+    /// On one line.
+    pub fn last_lines_of_log(&self, id: &str) -> Option<String> {
+        // NFS remembers that a file was absent, until its folder is opened.
+        let _folder = std::fs::read_dir(self.home.join("slurm")).ok()?;
+        Some(last_lines(&std::fs::read(self.log_path(id)).ok()?))
+    }
+
+    /// The same, with where the log is.
     pub fn log_tail(&self, id: &str) -> String {
-        let path = self.home.join(format!("slurm/{id}.log"));
-        match std::fs::read(&path) {
-            Ok(log) => format!("{} (in {})", last_lines(&log), path.display()),
-            Err(_) => format!(
+        let path = self.log_path(id);
+        match self.last_lines_of_log(id) {
+            Some(lines) => format!("{lines} (in {})", path.display()),
+            None => format!(
                 "it left no {}; can the nodes see that folder?",
                 path.display()
             ),

@@ -4,6 +4,7 @@ mod commands;
 mod ledger;
 mod plan;
 mod squeue;
+mod trial;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::commands::Commands;
 use self::ledger::{Batch, Ledger};
+pub use self::trial::{Trial, try_pool};
 use crate::App;
 use crate::error::Result;
 use crate::scheduler::{Survey, Time};
