@@ -7,7 +7,7 @@ WITH_TORCH := LIBTORCH="$$(bash scripts/setup.sh)" && export LIBTORCH &&
 # The published data sets, for the tests that compare with them. Those say so if they are skipped.
 SWEEPR_TEST_DATA ?= $(or $(SWEEPR_DATA),$(abspath ../shared/data))
 
-.PHONY: build quickstart wheel test test-gpu test-install bench lint
+.PHONY: build quickstart wheel test test-gpu gpu-check gpu-check-programs test-install bench lint
 
 build:
 	@$(WITH_TORCH) cargo build $(CARGO_FLAGS)
@@ -27,6 +27,15 @@ test:
 
 test-gpu:
 	@$(MAKE) --no-print-directory test TESTS="$(GPU_TESTS)"
+
+gpu-check-programs:
+	@$(WITH_TORCH) bash scripts/gpu_check_programs.sh $(CARGO_FLAGS) $(GPU_TESTS)
+
+# Without Rust, it takes the programs that were copied to dist/gpu-check, and python3's own torch.
+gpu-check:
+	@if command -v cargo >/dev/null; then \
+		$(MAKE) --no-print-directory gpu-check-programs && "$$(bash scripts/setup.sh bench)" scripts/gpu_check.py; \
+	else python3 scripts/gpu_check.py; fi
 
 test-install:
 	@$(WITH_TORCH) SWEEPR_TORCH="$$LIBTORCH" CARGO_TARGET_DIR="$(abspath target/install)" bash tests/install.sh

@@ -10,7 +10,7 @@ from pathlib import Path
 COORDINATOR_LAYERS = [
     "server",
     "api",
-    "slurm",
+    "launcher",
     "operations",
     "writer",
     "carry_over",

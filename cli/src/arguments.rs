@@ -55,7 +55,7 @@ pub enum Command {
     },
     /// Print a W&B sweep file as a sweepr file, to which you can add seeds and tables
     Convert { file: PathBuf },
-    /// Run a sweep, on this machine or through Slurm, and print its tables
+    /// Run a sweep, on this machine or through Slurm or Kubernetes, and print its tables
     Run(Run),
     /// List a sweep's jobs, and which are already done
     Plan {
@@ -201,7 +201,7 @@ pub enum Command {
     },
     /// Fetch the torch that built-in tasks need into sweepr's cache, unless this machine has it
     InstallTorch,
-    /// List the Slurm allocations
+    /// List the allocations: Slurm jobs and Kubernetes pods
     Allocations(Output),
     /// Check libtorch, driver, GPUs, NCCL, data, home folder and coordinator, and say how to mend each. With --cluster, check each pool on a node
     Doctor(Doctor),
@@ -301,6 +301,9 @@ pub struct Devices {
 pub struct Machine {
     #[command(flatten)]
     pub devices: Devices,
+    /// Start no job on a GPU while other people's processes use it
+    #[arg(long)]
+    pub only_free_gpus: bool,
     /// How much memory jobs may ask for in all, such as 64G [default: no limit]
     #[arg(long, value_parser = sweepr_spec::resources::parse_size, value_name = "SIZE")]
     pub memory: Option<u64>,
@@ -331,7 +334,7 @@ pub struct Serve {
     /// The name or address at which other machines reach this one. It then listens on every interface by default [default: its host name]
     #[arg(long, value_name = "HOST[:PORT]")]
     pub advertise: Option<String>,
-    /// Start workers through Slurm, in the pools of this file. It then listens on every interface by default
+    /// Start workers through Slurm or Kubernetes, in the pools of this file. It then listens on every interface by default
     #[arg(long, value_name = "FILE")]
     pub cluster: Option<PathBuf>,
     /// How long a silent worker keeps its jobs

@@ -93,6 +93,7 @@ impl Machine {
         machine::Machine {
             devices: self.devices.options(),
             memory_bytes: self.memory,
+            only_free_gpus: self.only_free_gpus,
             grace: self.grace,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use reqwest::{Certificate, Method, RequestBuilder, Response, StatusCode, Url};
+use reqwest::{Certificate, Method, NoProxy, Proxy, RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use sweepr_spec::wire::{
     API_PREFIX, Address, ErrorBody, PROTOCOL, PROTOCOL_HEADER, VERSION, WARNINGS_HEADER,
@@ -15,7 +15,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 /// Over all of a worker's jobs. Each takes up to four descriptors, and a process usually has 1,024.
 const TRANSFERS_AT_ONCE: usize = 24;
 /// A PEM file of certificates to trust instead of the system's.
-const CA_VARIABLE: &str = "SWEEPR_CA";
+pub const CA_VARIABLE: &str = "SWEEPR_CA";
+/// The URL of an HTTP proxy that leads to a remote coordinator.
+const PROXY_VARIABLE: &str = "SWEEPR_PROXY";
 
 #[derive(Clone)]
 pub enum Endpoint {
@@ -103,12 +105,20 @@ impl From<reqwest::Error> for Error {
 
 impl Client {
     pub fn new(endpoint: Endpoint) -> anyhow::Result<Self> {
-        // A cluster's proxy leads out of it, not to the coordinator.
+        // The usual variables name a proxy that leads out of a cluster, not to the coordinator.
         let mut builder = reqwest::Client::builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(10))
             .tcp_keepalive(Duration::from_secs(15));
+        let proxy = std::env::var(PROXY_VARIABLE).unwrap_or_default();
+        if !proxy.is_empty() {
+            let proxy = Proxy::all(proxy)
+                .with_context(|| format!("{PROXY_VARIABLE} is not a proxy's URL"))?;
+            // A command's own coordinator is on loopback.
+            builder =
+                builder.proxy(proxy.no_proxy(NoProxy::from_string("127.0.0.1, ::1, localhost")));
+        }
         if !endpoint.may_use_tls() {
             // Loading the system's certificates takes time, and fails where there are none.
             builder = builder.tls_certs_only([]);

@@ -4,7 +4,7 @@
 //!
 //! 1. `server` starts and stops everything.
 //! 2. `api` turns HTTP requests into operations.
-//! 3. `operations` is what users and workers can ask for, and `slurm` starts workers.
+//! 3. `operations` is what users and workers can ask for, and `launcher` starts workers.
 //! 4. `writer` is the one task that changes anything.
 //! 5. `carry_over` decides whether a result outlives an edit.
 //! 6. `store` holds the SQL, and `scheduler` decides which job runs where.
@@ -17,10 +17,10 @@ mod carry_over;
 mod error;
 mod growth;
 mod home;
+mod launcher;
 mod operations;
 mod scheduler;
 mod server;
-mod slurm;
 mod store;
 mod writer;
 
@@ -28,11 +28,11 @@ pub use access::{Access, READ_ONLY_PREFIX, Tokens, read_only_token};
 pub use api::{Route, routes};
 pub use error::{Error, Result};
 pub use home::{Home, HomeLock};
+pub use launcher::{ClusterOptions, Trial, try_pools};
 pub use operations::{
     App, Download, DraftFormat, Drafted, FormerWorker, Made, StageBoard, StageChoice, SweepSource,
 };
 pub use server::{Coordinator, Options};
-pub use slurm::{Slurm, Trial, try_pool};
 pub use store::browse::{Failures, JobRow, Listing, Order};
 pub use store::curves::{CurveGroup, SeriesName};
 pub use store::members::{Holder, Member};

@@ -66,7 +66,8 @@ pub async fn diagnose(location: &Location) -> Result<Vec<Check>> {
         check("data", data()),
         check("home folder", home(location)?),
         check("coordinator", coordinator(location).await?),
-        check("Slurm", slurm()),
+        check("Slurm", cluster_command("sbatch")),
+        check("Kubernetes", cluster_command("kubectl")),
     ])
 }
 
@@ -237,10 +238,10 @@ async fn describe_coordinator(location: &Location) -> Result<String> {
     ))
 }
 
-fn slurm() -> Finding {
-    if machine::has_slurm() {
-        Finding::Ok("sbatch is on the PATH".into())
+fn cluster_command(name: &str) -> Finding {
+    if machine::has_program(name) {
+        Finding::Ok(format!("{name} is on the PATH"))
     } else {
-        absent("no sbatch on the PATH", "only --cluster needs it")
+        absent(format!("no {name} on the PATH"), "only --cluster needs it")
     }
 }

@@ -4,12 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
-use sweepr_coordinator::{Slurm, Trial, try_pool};
+use sweepr_coordinator::{Trial, try_pools};
 use sweepr_spec::cluster::Pool;
 use sweepr_worker::trainer::Trainer;
-use tokio_util::sync::CancellationToken;
 
 use crate::doctor::{Check, Finding, absent, broken, check, devices};
 use crate::interruption::Interruption;
@@ -17,14 +15,14 @@ use crate::location::Location;
 use crate::observer::Observer;
 use crate::serve::ServeOptions;
 
+/// In an allocation's log, it starts the line that holds the checks as JSON.
+const ANSWER_MARK: &str = "sweepr checks: ";
+
 /// What a node is to check. It is handed over as JSON.
 #[derive(Serialize, Deserialize)]
 struct Request {
-    home: PathBuf,
     project: PathBuf,
     has_gpus: bool,
-    /// The file for its checks, as JSON.
-    answer: PathBuf,
 }
 
 /// Submits one allocation for each pool, and cancels those that have not ended after `wait`.
@@ -35,8 +33,22 @@ pub async fn diagnose(
     interruption: &Interruption,
     observer: &dyn Observer,
 ) -> Result<Vec<Check>> {
-    let Some(slurm) = options.slurm()? else {
+    let Some(cluster) = options.read_cluster()? else {
         return Ok(Vec::new());
+    };
+    let project = std::env::current_dir()?;
+    let arguments_for = |pool: &Pool| {
+        let request = Request {
+            project: project.clone(),
+            has_gpus: pool.gpus > 0,
+        };
+        vec![
+            "doctor".to_owned(),
+            format!(
+                "--on-node={}",
+                serde_json::to_string(&request).unwrap_or_default()
+            ),
+        ]
     };
     // A home folder of its own, on the real one's file system, leaves a running coordinator undisturbed.
     let real_home = location.home()?;
@@ -51,89 +63,86 @@ pub async fn diagnose(
 
     observer.say("waiting for an allocation in each pool");
     let stop_waiting = interruption.token.child_token();
-    let pools = slurm.cluster.pools.iter();
-    let trials = join_all(pools.map(|pool| check_pool(&slurm, pool, folder.path(), &stop_waiting)));
-    let mut trials = std::pin::pin!(trials);
-    let by_pool = match tokio::time::timeout(wait, &mut trials).await {
-        Ok(by_pool) => by_pool,
-        Err(_) => {
-            stop_waiting.cancel();
-            trials.await
+    let trials = try_pools(
+        &cluster,
+        folder.path(),
+        coordinator.address(),
+        arguments_for,
+        &stop_waiting,
+    );
+    let trials = {
+        let mut trials = std::pin::pin!(trials);
+        match tokio::time::timeout(wait, &mut trials).await {
+            Ok(trials) => trials,
+            Err(_) => {
+                stop_waiting.cancel();
+                trials.await
+            }
         }
     };
     coordinator.stop().await;
 
     let mut checks = Vec::new();
-    for (pool, own) in slurm.cluster.pools.iter().zip(by_pool) {
-        let own = own.unwrap_or_else(|error| {
-            let remedy = "mend the pool in the cluster file";
-            vec![check("worker", broken(format!("{error:#}"), remedy))]
-        });
-        for one in own {
+    for (pool, trial) in cluster.cluster.pools.iter().zip(trials?) {
+        for one in checks_from(trial, pool) {
             checks.push(check(&format!("{}: {}", pool.name, one.name), one.finding));
         }
     }
     Ok(checks)
 }
 
-async fn check_pool(
-    slurm: &Slurm,
-    pool: &Pool,
-    home: &Path,
-    stop_waiting: &CancellationToken,
-) -> Result<Vec<Check>> {
-    let request = Request {
-        home: home.to_owned(),
-        project: std::env::current_dir()?,
-        has_gpus: pool.gpus > 0,
-        // Beside the logs, whose folder is read first, so that NFS knows of it.
-        answer: home.join(format!("slurm/{}.json", pool.name)),
-    };
-    let arguments = [
-        "doctor".to_owned(),
-        format!("--on-node={}", serde_json::to_string(&request)?),
-    ];
-    let poll = slurm.cluster.poll;
-    let finding = match try_pool(&slurm.program, poll, pool, home, &arguments, stop_waiting).await?
-    {
-        Trial::Ran(log) => match std::fs::read(&request.answer) {
-            Ok(answer) => return Ok(serde_json::from_slice(&answer)?),
-            Err(_) => broken(
-                format!("it does not start: {log}"),
-                "check the pool's `setup`, and that the nodes see sweepr and the home folder",
-            ),
-        },
+fn checks_from(trial: Trial, pool: &Pool) -> Vec<Check> {
+    let mend = "mend the pool in the cluster file";
+    let finding = match trial {
+        Trial::Ran { log, summary } => {
+            let answer = log.lines().find_map(|line| line.split_once(ANSWER_MARK));
+            if let Some(Ok(checks)) = answer.map(|(_, json)| serde_json::from_str(json)) {
+                return checks;
+            }
+            let remedy = match pool.kubernetes {
+                Some(_) => {
+                    "check the pool's `setup` and its image, and that pods can reach this machine"
+                }
+                None => {
+                    "check the pool's `setup`, and that the nodes see sweepr and the home folder"
+                }
+            };
+            broken(format!("it does not start: {summary}"), remedy)
+        }
+        Trial::Refused(message) => broken(message, mend),
         Trial::WillNeverStart(reason) => broken(
-            format!("Slurm will never start it: {reason}"),
-            "mend the pool in the cluster file",
+            format!("{} will never start it: {reason}", pool.system()),
+            mend,
         ),
         Trial::Unfinished(state) => broken(
             format!("not checked: its allocation was still {state}"),
             "try again with a longer --wait",
         ),
     };
-    Ok(vec![check("worker", finding)])
+    vec![check("worker", finding)]
 }
 
-/// The part that runs in the allocation.
-pub async fn answer_on_node(request: &str) -> Result<()> {
+/// The part that runs in the allocation. Returns a line for its log.
+pub async fn answer_on_node(location: &Location, request: &str) -> Result<String> {
     let request: Request = serde_json::from_str(request)?;
     let started = Finding::Ok(format!("starts on {}", sweepr_client::host()));
     let mut checks = vec![
         check("worker", started),
-        check("coordinator", coordinator(&request.home).await),
+        check("coordinator", coordinator(location).await),
         check("project", project(&request.project)),
     ];
     if request.has_gpus {
         checks.push(check("GPUs", gpus()));
     }
-    std::fs::write(&request.answer, serde_json::to_vec(&checks)?)
-        .with_context(|| format!("cannot write {}", request.answer.display()))
+    Ok(format!(
+        "{ANSWER_MARK}{}\n",
+        serde_json::to_string(&checks)?
+    ))
 }
 
-async fn coordinator(home: &Path) -> Finding {
+async fn coordinator(location: &Location) -> Finding {
     let reach = async {
-        let client = Location::of_home(home).client()?;
+        let client = location.client()?;
         client.health().await?;
         anyhow::Ok(client.address()?.url)
     };
@@ -141,7 +150,7 @@ async fn coordinator(home: &Path) -> Finding {
         Ok(url) => Finding::Ok(format!("answers at {url}")),
         Err(error) => broken(
             format!("{error:#}"),
-            "give the name or address that the nodes know with --advertise; behind a firewall, run the coordinator as a Slurm job",
+            "give the name or address that the nodes know with --advertise; behind a firewall, run the coordinator in the cluster",
         ),
     }
 }
@@ -161,7 +170,7 @@ fn gpus() -> Finding {
     match devices(trainer.as_ref()) {
         Finding::Absent { .. } => broken(
             "the allocation has none",
-            "check the pool's `partition`, and that its `setup` leaves CUDA_VISIBLE_DEVICES alone",
+            "check which nodes the pool takes, and that its `setup` leaves CUDA_VISIBLE_DEVICES alone",
         ),
         Finding::Ok(names) if trainer.is_none() => absent(
             format!("given {names}, but no kernel was tried"),

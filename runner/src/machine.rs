@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use sweepr_spec::cluster::LOADER_NAME;
 use sweepr_spec::resources::Capacity;
 use sweepr_worker::trainer::Trainer;
 
@@ -20,6 +21,7 @@ pub struct Devices {
 pub struct Machine {
     pub devices: Devices,
     pub memory_bytes: Option<u64>,
+    pub only_free_gpus: bool,
     /// How long a job has between SIGTERM and SIGKILL.
     pub grace: Duration,
 }
@@ -38,9 +40,18 @@ pub async fn obtain_trainer(observer: &dyn Observer) -> Result<Trainer> {
     trainer.with_torch(|line| observer.say(line)).await
 }
 
-pub(crate) fn has_slurm() -> bool {
+pub(crate) fn has_program(name: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| folder.join("sbatch").is_file())
+    std::env::split_paths(&path).any(|folder| folder.join(name).is_file())
+}
+
+/// What starts this program again.
+fn own_command() -> Result<PathBuf> {
+    let program = std::env::current_exe()?;
+    if program.ends_with(LOADER_NAME) {
+        return Ok(program.with_file_name("sweepr"));
+    }
+    Ok(program)
 }
 
 impl Devices {
@@ -68,12 +79,13 @@ impl Machine {
                 ..self.devices.capacity()?
             },
             trainer,
+            only_free_gpus: self.only_free_gpus,
             only_revision: None,
             grace: self.grace,
             deadline: None,
             idle: None,
             allocation: std::env::var("SLURM_JOB_ID").ok(),
-            reaper: vec![std::env::current_exe()?.into(), "reap".into()],
+            reaper: vec![own_command()?.into(), "reap".into()],
         })
     }
 }

@@ -31,7 +31,7 @@ impl RunOptions {
     fn check(&self) -> Result<()> {
         submit::check_homes(&self.reuse)?;
         self.machine.devices.capacity()?;
-        self.serve.slurm()?;
+        self.serve.read_cluster()?;
         Ok(())
     }
 
@@ -39,6 +39,17 @@ impl RunOptions {
     fn works_here(&self) -> bool {
         let devices = &self.machine.devices;
         self.serve.cluster.is_none() || devices.cpus.is_some() || devices.gpus.is_some()
+    }
+
+    fn uses_slurm(&self) -> bool {
+        let Ok(Some(options)) = self.serve.read_cluster() else {
+            return false;
+        };
+        options
+            .cluster
+            .pools
+            .iter()
+            .any(|pool| pool.kubernetes.is_none())
     }
 
     fn give_up(&self) -> GiveUp {
@@ -131,8 +142,8 @@ impl Run<'_> {
     async fn submit_and_finish(&self, mut draft: Draft) -> Result<Ending> {
         let started = Instant::now();
         let sending = async {
-            // A cluster's nodes share this cache, but may have no network.
-            if draft.uses_tasks && self.options.serve.cluster.is_some() {
+            // Slurm's nodes share this cache, but may have no network.
+            if draft.uses_tasks && self.options.uses_slurm() {
                 _ = machine::obtain_trainer(self.observer).await;
             }
             submit::send(&self.client, &mut draft, &self.options.reuse, self.observer).await

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use sweepr_client::CA_VARIABLE;
 use sweepr_coordinator::{
-    Coordinator, HomeLock, Options, READ_ONLY_PREFIX, Slurm, read_only_token,
+    ClusterOptions, Coordinator, HomeLock, Options, READ_ONLY_PREFIX, read_only_token,
 };
 use sweepr_dashboard::sign_in_link;
 use sweepr_spec::cluster::{Cluster, is_one_cluster};
@@ -31,21 +32,28 @@ pub struct ServeOptions {
 }
 
 impl ServeOptions {
-    pub(crate) fn slurm(&self) -> Result<Option<Slurm>> {
+    pub(crate) fn read_cluster(&self) -> Result<Option<ClusterOptions>> {
         let Some(path) = &self.cluster else {
             return Ok(None);
         };
         let source = sweepr_client::read_text(path)?;
         let mut cluster =
             Cluster::parse(&source).map_err(|error| error.in_file(&path.to_string_lossy()))?;
-        ensure!(
-            machine::has_slurm(),
-            "--cluster needs Slurm, but there is no sbatch on the PATH"
-        );
         // Only `sbatch` reads this variable, and the other commands have to ask the same cluster.
         let default = std::env::var("SBATCH_CLUSTERS").unwrap_or_default();
         for pool in &mut cluster.pools {
-            if pool.cluster.is_none() && !default.is_empty() {
+            let program = if pool.kubernetes.is_some() {
+                "kubectl"
+            } else {
+                "sbatch"
+            };
+            ensure!(
+                machine::has_program(program),
+                "--cluster needs {} for pool `{}`, but there is no {program} on the PATH",
+                pool.system(),
+                pool.name
+            );
+            if pool.kubernetes.is_none() && pool.cluster.is_none() && !default.is_empty() {
                 ensure!(
                     is_one_cluster(&default),
                     "SBATCH_CLUSTERS is {default:?}, so pool `{}` needs `cluster`: the name of one",
@@ -54,8 +62,12 @@ impl ServeOptions {
                 pool.cluster = Some(default.clone());
             }
         }
-        Ok(Some(Slurm {
+        let trusted = std::env::var_os(CA_VARIABLE).filter(|path| !path.is_empty());
+        Ok(Some(ClusterOptions {
             cluster,
+            certificates: trusted
+                .map(|path| sweepr_client::read_text(path.as_ref()))
+                .transpose()?,
             program: std::env::current_exe()?,
         }))
     }
@@ -77,17 +89,17 @@ impl ServeOptions {
     }
 
     pub(crate) async fn start(&self, location: &Location, lock: HomeLock) -> Result<Coordinator> {
-        self.start_with(location, lock, self.slurm()?).await
+        self.start_with(location, lock, self.read_cluster()?).await
     }
 
     pub(crate) async fn start_with(
         &self,
         location: &Location,
         lock: HomeLock,
-        slurm: Option<Slurm>,
+        cluster: Option<ClusterOptions>,
     ) -> Result<Coordinator> {
         let options = Options {
-            slurm,
+            cluster,
             listen: self.addresses(),
             advertise: self.advertise.clone(),
             tls: self.tls_cert.clone().zip(self.tls_key.clone()),
@@ -122,7 +134,7 @@ pub async fn serve(
     observer: &dyn Observer,
 ) -> Result<()> {
     let home = location.home()?;
-    options.slurm()?;
+    options.read_cluster()?;
     // SWEEPR_URL may well be set to the address that is about to be served.
     let location = Location {
         url: None,

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::project::{Process, Project, assert_says};
+use crate::project::{Process, Project, assert_says, wait_until};
 use crate::support::repository;
 
 const SHARES: &str = "SELECT DISTINCT share ->> 'thousandths_of_each' FROM attempt";
@@ -73,4 +73,45 @@ fn a_card_in_exclusive_mode_is_shared_only_through_the_multi_process_service() {
     served.signal_jobs("control");
     assert_eq!(devices_of_jobs(&served, run_on(&served, "e")), ["GPU-1"; 4]);
     assert_eq!(served.sql(SHARES), ["250"]);
+}
+
+#[test]
+fn a_card_that_others_use_gets_no_job_until_they_are_done_but_one_with_our_own_job_does() {
+    let script =
+        "echo $$ >> $NOTES/on-$CUDA_VISIBLE_DEVICES; echo $CUDA_VISIBLE_DEVICES >> $NOTES/runs
+        until [ -e $NOTES/go ]; do sleep 0.05; done";
+    let project = Project::script(script, "seeds: 1\nresources: {gpus: 0.5}");
+    std::fs::write(project.note("on-0"), "1\n").unwrap();
+    let mut command = run_on(&project, "dhd");
+    command
+        .args(["--only-free-gpus", "--lease", "4s"])
+        .env("SWEEPR_LOG", "info");
+    let first = Process::start(command);
+    project.wait_for_notes("runs", 1);
+    assert_eq!(project.noted("runs"), ["2"]);
+
+    // By the time that this is noticed, so is the job on the other card.
+    std::fs::write(project.note("on-0"), "").unwrap();
+    wait_until("the card to be free", || {
+        first.stderr().contains("GPU 0 is free again")
+    });
+    assert_says(&first.stderr(), "GPU 1 is in use by others");
+    assert!(!first.stderr().contains("GPU 2 is in use"));
+    project.signal_jobs("go");
+    first.finish().succeeded();
+
+    // Now nothing is free at first.
+    std::fs::write(project.note("on-0"), "1\n").unwrap();
+    let mut command = run_on(&project, "d");
+    command
+        .args(["--only-free-gpus", "--lease", "4s", "--fresh"])
+        .env("SWEEPR_LOG", "info");
+    let second = Process::start(command);
+    wait_until("the card to be taken", || {
+        second.stderr().contains("GPU 0 is in use")
+    });
+    assert_eq!(project.noted("runs"), ["2"]);
+    std::fs::write(project.note("on-0"), "").unwrap();
+    second.finish().succeeded();
+    assert_eq!(project.noted("runs"), ["2", "0"]);
 }

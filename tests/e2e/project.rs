@@ -15,6 +15,8 @@ const PATIENCE: Duration = Duration::from_secs(600);
 
 pub struct Project {
     root: tempfile::TempDir,
+    /// Options of `nsenter`, if its coordinator is in a network of the test's own.
+    pub network: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -39,6 +41,7 @@ impl Project {
     pub fn new(files: &[(&str, &str)]) -> Self {
         let project = Self {
             root: tempfile::tempdir().unwrap(),
+            network: Vec::new(),
         };
         fs::create_dir_all(project.path("")).unwrap();
         fs::create_dir_all(project.note("")).unwrap();
@@ -155,7 +158,13 @@ def wait_for(name):
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(SWEEPR);
+        // `make gpu-check` runs tests on another machine than the one that built them.
+        let program = std::env::var("SWEEPR_TEST_PROGRAM").unwrap_or(SWEEPR.to_owned());
+        let mut command = Command::new(&program);
+        if !self.network.is_empty() {
+            command = Command::new("nsenter");
+            command.args(&self.network).arg(program);
+        }
         self.isolate(command.args(arguments));
         command
     }
@@ -322,9 +331,13 @@ impl Process {
         kill_process(self.id(), signal).unwrap();
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     pub fn finish(mut self) -> Outcome {
         let start = Instant::now();
-        while self.child.try_wait().unwrap().is_none() {
+        while !self.has_ended() {
             assert!(
                 start.elapsed() < PATIENCE,
                 "the command hangs:\n{}",

@@ -1,104 +1,17 @@
 //! Slurm on two nodes and a login node, which `two_nodes.sh` makes, with TLS between them.
 
-use std::process::Command;
-
 use crate::cluster::{COUNTER, NUMBERS, local_numbers, project};
-use crate::project::{Process, Project, SWEEPR, assert_says, wait_until};
-use crate::support::{as_root, program, repository};
-
-const LOGIN_ADDRESS: &str = "192.0.2.10";
-const CLUSTER: &str =
-    "--cluster cluster.yml --lease 6s --tls-cert $NOTES/cert.pem --tls-key $NOTES/key.pem";
-
-struct Site {
-    /// Everything in the namespaces ends with it.
-    namespaces: Process,
-    folder: tempfile::TempDir,
-    project: Project,
-}
-
-impl Site {
-    fn start(project: Project) -> Option<Self> {
-        program(&["slurmd"]).and(program(&["ip"])).and(as_root())?;
-        let folder = tempfile::tempdir().unwrap();
-        let mut command = Command::new("unshare");
-        command
-            .args([
-                "--net",
-                "--mount",
-                "--uts",
-                "--pid",
-                "--fork",
-                "--kill-child",
-                "--mount-proc",
-                "bash",
-            ])
-            .arg(repository().join("tests/e2e/two_nodes.sh"))
-            .arg(folder.path());
-        let namespaces = Process::start(command);
-        let keys = rcgen::generate_simple_self_signed([LOGIN_ADDRESS.to_owned()]).unwrap();
-        std::fs::write(project.note("cert.pem"), keys.cert.pem()).unwrap();
-        std::fs::write(project.note("key.pem"), keys.signing_key.serialize_pem()).unwrap();
-        wait_until("the two nodes", || folder.path().join("ready").exists());
-        Some(Self {
-            namespaces,
-            folder,
-            project,
-        })
-    }
-
-    /// A line of shell, on the login node and in the project's folder.
-    fn spawn(&self, line: &str) -> Process {
-        let holder = format!("/proc/{}/ns", self.namespaces.id().as_raw_nonzero());
-        let mut command = Command::new("nsenter");
-        for (option, file) in [
-            ("net", "net"),
-            ("mount", "mnt"),
-            ("uts", "uts"),
-            ("pid", "pid_for_children"),
-        ] {
-            command.arg(format!("--{option}={holder}/{file}"));
-        }
-        self.project.isolate(&mut command);
-        command
-            .args(["sh", "-c", &format!("cd \"$PROJECT\" && {line}")])
-            .env("PROJECT", self.project.path(""))
-            .env("SWEEPR", SWEEPR)
-            .env("SWEEPR_CA", self.project.note("cert.pem"))
-            .env("SLURM_CONF", self.folder.path().join("slurm.conf"));
-        Process::start(command)
-    }
-
-    fn shell(&self, line: &str) -> String {
-        self.spawn(line).finish().succeeded().stdout
-    }
-
-    fn run(&self) -> Process {
-        self.spawn(&format!(
-            "$SWEEPR run sweep.yaml {CLUSTER} --advertise {LOGIN_ADDRESS}"
-        ))
-    }
-
-    fn wait_for_resumed_jobs(&self, count: usize) {
-        wait_until("a job to go on", || {
-            let started = self.project.noted("started");
-            started
-                .iter()
-                .filter(|line| line.ends_with("from 5"))
-                .count()
-                == count
-        });
-    }
-}
+use crate::project::assert_says;
+use crate::site::{ADDRESS, Site, TLS};
 
 #[test]
 fn a_job_outlives_pre_emption_with_requeue_and_then_the_death_of_its_node() {
     let pool = "main: {time: 1h, max_allocations: 2, sbatch: [--requeue]}";
-    let Some(site) = Site::start(project(COUNTER, "seeds: [3]", pool)) else {
+    let Some(site) = Site::slurm(project(COUNTER, "seeds: [3]", pool)) else {
         return;
     };
     site.shell("scontrol update NodeName=node2 State=DRAIN Reason=repair");
-    let run = site.run();
+    let run = site.run(TLS);
     site.project.wait_for_notes("waiting", 1);
 
     site.shell("sbatch --partition=urgent --output=/dev/null --wait --wrap true");
@@ -106,7 +19,7 @@ fn a_job_outlives_pre_emption_with_requeue_and_then_the_death_of_its_node() {
     site.wait_for_resumed_jobs(1);
 
     // The namespace holds only what this test has started. Slurm would take minutes to notice by itself.
-    site.shell("ip netns pids node1 | xargs kill -KILL 2>/dev/null; scontrol update NodeName=node1 State=DOWN Reason=dead");
+    site.shell("ip netns pids node1 | xargs kill -KILL || true; scontrol update NodeName=node1 State=DOWN Reason=dead");
     site.shell("scontrol update NodeName=node2 State=RESUME");
     site.wait_for_resumed_jobs(2);
     site.project.signal_jobs("go");
@@ -125,18 +38,20 @@ fn a_job_outlives_pre_emption_with_requeue_and_then_the_death_of_its_node() {
 fn doctor_tries_each_pool_and_a_name_that_nodes_cannot_resolve_is_explained() {
     let pools = "good: {time: 1h}, bare: {time: 1h, setup: [missing_module]}, typo: {time: 1h, partition: nowhere},
                  held: {time: 1h, sbatch: [--hold]}";
-    let Some(site) = Site::start(project("", "", pools)) else {
+    let Some(site) = Site::slurm(project("", "", pools)) else {
         return;
     };
     let findings = |options: &str| {
         let outcome = site
-            .spawn(&format!("$SWEEPR doctor {CLUSTER} {options}"))
+            .spawn(&format!(
+                "$SWEEPR doctor --cluster cluster.yml {TLS} {options}"
+            ))
             .finish();
         assert_eq!(site.shell("squeue --noheader --states=pending,running"), "");
         let words: Vec<&str> = outcome.stdout.split_whitespace().collect();
         (outcome.code, words.join(" "), outcome.stderr)
     };
-    let (code, said, _) = findings(&format!("--advertise {LOGIN_ADDRESS} --wait 20s"));
+    let (code, said, _) = findings(&format!("--advertise {ADDRESS} --wait 20s"));
     assert_eq!(code, Some(1));
     for part in [
         "good: worker ok starts on node",
@@ -153,7 +68,7 @@ fn doctor_tries_each_pool_and_a_name_that_nodes_cannot_resolve_is_explained() {
         "cluster.yml",
         "poll: 300ms\npools: {good: {time: 1h, idle: 1s}}",
     );
-    assert_eq!(findings(&format!("--advertise {LOGIN_ADDRESS}")).0, Some(0));
+    assert_eq!(findings(&format!("--advertise {ADDRESS}")).0, Some(0));
     let (code, said, warnings) = findings("");
     assert_eq!(code, Some(1));
     assert_says(&warnings, "this machine's name, login, does not resolve");
@@ -162,7 +77,9 @@ fn doctor_tries_each_pool_and_a_name_that_nodes_cannot_resolve_is_explained() {
     // Now the login node knows its own name, but the nodes have no way to it.
     site.shell("echo 127.0.1.1 login >> /etc/hosts");
     let outcome = site
-        .spawn(&format!("$SWEEPR run sweep.yaml {CLUSTER}"))
+        .spawn(&format!(
+            "$SWEEPR run sweep.yaml --cluster cluster.yml {TLS}"
+        ))
         .finish();
     let verdict = outcome
         .stderr

@@ -19,7 +19,7 @@ pub struct WorkerContext {
     pub trainer: Option<Trainer>,
     pub grace: Duration,
     pub deadline: Option<Instant>,
-    pub is_under_slurm: bool,
+    pub is_in_allocation: bool,
     pub prefetch: Prefetch,
     /// Cleared folders of earlier jobs. They are kept only while jobs are leased ahead.
     pub spare_folders: Mutex<Vec<PathBuf>>,
@@ -29,7 +29,7 @@ pub struct WorkerContext {
 
 impl WorkerContext {
     pub fn is_being_preempted(&self) -> bool {
-        self.is_under_slurm
+        self.is_in_allocation
             || self
                 .deadline
                 .is_some_and(|deadline| deadline <= Instant::now())
@@ -37,7 +37,7 @@ impl WorkerContext {
 
     /// How long after a job's exit a signal to the worker still counts as its cause.
     pub fn signal_lag(&self) -> Duration {
-        if self.is_under_slurm {
+        if self.is_in_allocation {
             Duration::from_secs(1)
         } else {
             Duration::from_millis(50)

@@ -1,17 +1,12 @@
-//! Which GPUs a worker hands out, and how they are doing.
+//! Which GPUs a worker hands out.
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use nvml_wrapper::enum_wrappers::device::ComputeMode;
 use nvml_wrapper::{Device, Nvml};
 use sweepr_spec::resources::{Gpu, WHOLE_GPU};
-use sweepr_spec::wire::GpuLoad;
-
-use crate::mutex::lock;
 
 const DEVICE_ORDER: &str = "CUDA_DEVICE_ORDER";
 /// How CUDA, its libraries, PyTorch, JAX and TensorFlow say it.
@@ -34,55 +29,11 @@ pub fn driver() -> Option<String> {
     Nvml::init().ok()?.sys_driver_version().ok()
 }
 
-fn device<'a>(nvml: &'a Nvml, id: &str) -> Option<Device<'a>> {
+pub(crate) fn device<'a>(nvml: &'a Nvml, id: &str) -> Option<Device<'a>> {
     match id.parse() {
         Ok(index) => nvml.device_by_index(index).ok(),
         Err(_) => nvml.device_by_uuid(id).ok(),
     }
-}
-
-/// The devices' latest loads. A thread of its own asks, since a driver in trouble can hang for minutes.
-#[derive(Default)]
-pub(crate) struct LoadMonitor(Arc<Mutex<Vec<GpuLoad>>>);
-
-impl LoadMonitor {
-    pub fn start(gpus: &[Gpu]) -> Self {
-        let monitor = Self::default();
-        if !gpus.is_empty() {
-            let ids: Vec<String> = gpus.iter().map(|gpu| gpu.id.clone()).collect();
-            let latest = Arc::downgrade(&monitor.0);
-            std::thread::spawn(move || keep_measuring(&ids, &latest));
-        }
-        monitor
-    }
-
-    pub fn read(&self) -> Vec<GpuLoad> {
-        lock(&self.0).clone()
-    }
-}
-
-/// Returns once the monitor is gone.
-fn keep_measuring(ids: &[String], latest: &Weak<Mutex<Vec<GpuLoad>>>) {
-    let Ok(nvml) = Nvml::init() else { return };
-    loop {
-        let loads = ids.iter().filter_map(|id| measure(&nvml, id)).collect();
-        let Some(latest) = latest.upgrade() else {
-            return;
-        };
-        *lock(&latest) = loads;
-        std::thread::sleep(Duration::from_secs(2));
-    }
-}
-
-fn measure(nvml: &Nvml, id: &str) -> Option<GpuLoad> {
-    let device = device(nvml, id)?;
-    let memory = device.memory_info().ok()?;
-    Some(GpuLoad {
-        id: id.to_owned(),
-        busy_percent: device.utilization_rates().ok()?.gpu,
-        used_bytes: memory.used,
-        total_bytes: memory.total,
-    })
 }
 
 /// Those given, or else those of an inherited `CUDA_VISIBLE_DEVICES`, or else all that the driver knows.

@@ -20,7 +20,7 @@ use crate::cache::Cache;
 use crate::connection::Connection;
 use crate::context::WorkerContext;
 use crate::copy::Copies;
-use crate::gpus::LoadMonitor;
+use crate::gpu_load::LoadMonitor;
 use crate::prefetch::Prefetch;
 use crate::reaper::Reaper;
 use crate::slot::Slot;
@@ -110,7 +110,7 @@ impl Worker {
             trainer: options.trainer,
             grace: options.grace,
             deadline: options.deadline,
-            is_under_slurm: info.allocation.is_some(),
+            is_in_allocation: info.allocation.is_some(),
             prefetch: Prefetch::new(info.capacity.cpus),
             spare_folders: Default::default(),
             reaper: Reaper::start(&options.reaper, &slot.scratch)?,
@@ -120,8 +120,9 @@ impl Worker {
             tokio::spawn(stop_at(deadline, context.connection.stopping.clone()));
         }
         let (event_sender, events) = mpsc::unbounded_channel();
+        let own_jobs = options.only_free_gpus.then(|| context.slot.scratch.clone());
         Ok(Self {
-            gpu_loads: LoadMonitor::start(&info.capacity.gpus),
+            gpu_loads: LoadMonitor::start(&info.capacity.gpus, own_jobs)?,
             idle_limit: options.idle,
             last_busy: Instant::now(),
             context,
@@ -235,7 +236,13 @@ impl Worker {
     /// One request, which renews all leases and asks for jobs.
     async fn ask(&mut self, is_stopping: bool) -> sweepr_client::Result<()> {
         self.info.capacity.seconds_left = self.context.deadline.map(seconds_until);
+        let gpus = self.gpu_loads.read();
         let mut free = self.free_capacity();
+        for gpu in &mut free.gpus {
+            if gpus.taken.contains(&gpu.id) {
+                gpu.thousandths = 0;
+            }
+        }
         self.sequence += 1;
         let request = LeaseRequest {
             worker: self.info.clone(),
@@ -246,7 +253,7 @@ impl Worker {
             } else {
                 Some(free.clone())
             },
-            gpu_loads: self.gpu_loads.read(),
+            gpu_loads: gpus.loads,
         };
         let timeout = if is_stopping {
             Duration::from_secs(2)

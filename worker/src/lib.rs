@@ -13,6 +13,7 @@ mod context;
 mod copy;
 mod failure;
 mod folders;
+mod gpu_load;
 pub mod gpus;
 mod leasing;
 mod log_files;
@@ -45,6 +46,8 @@ pub struct Options {
     pub capacity: Capacity,
     /// Without it, the worker runs only commands.
     pub trainer: Option<trainer::Trainer>,
+    /// A GPU on which others compute gets no job meanwhile.
+    pub only_free_gpus: bool,
     pub only_revision: Option<RevisionId>,
     /// How long a job has between SIGTERM and SIGKILL.
     pub grace: Duration,

@@ -15,7 +15,7 @@ use crate::terminal::{print, print_rows};
 
 pub async fn doctor(cli: &Cli, arguments: Doctor) -> Result<ExitCode> {
     if let Some(request) = &arguments.on_node {
-        doctor_of_pools::answer_on_node(request).await?;
+        print(&doctor_of_pools::answer_on_node(&cli.location, request).await?)?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut checks = diagnose(&cli.location).await?;

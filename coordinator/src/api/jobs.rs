@@ -34,7 +34,7 @@ pub fn routes() -> Vec<Route> {
             Method::GET,
             "/cluster",
             Read,
-            "The Slurm pools and their allocations",
+            "The pools and their allocations",
             cluster,
         ),
         Route::new(

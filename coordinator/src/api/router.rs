@@ -34,6 +34,13 @@ pub fn routes() -> Vec<Route> {
             "This API, described in OpenAPI",
             document,
         ),
+        Route::new(
+            Method::GET,
+            "/program",
+            Read,
+            "sweepr itself, as an archive for a Kubernetes pod",
+            program,
+        ),
         Route {
             // Where Prometheus looks by default, outside the API's prefix.
             path: "/metrics".to_owned(),
@@ -67,6 +74,16 @@ async fn health() -> Result<Json<&'static str>> {
 
 async fn document() -> Result<Json<Value>> {
     Ok(Json(openapi::document(routes())))
+}
+
+async fn program(State(app): Shared) -> Result<Download> {
+    let archive = app.home.program_archive();
+    if !archive.is_file() {
+        return Err(Error::NotFound(
+            "this coordinator has no pool on Kubernetes".to_owned(),
+        ));
+    }
+    Download::of_file(&archive, "sweepr.tar").await
 }
 
 async fn metrics(State(app): Shared) -> Result<Download> {

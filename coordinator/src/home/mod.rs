@@ -63,6 +63,11 @@ impl Home {
         self.0.join("artifacts")
     }
 
+    /// sweepr as pods fetch it.
+    pub fn program_archive(&self) -> PathBuf {
+        self.0.join("kubernetes/program.tar")
+    }
+
     pub fn address_file(&self) -> PathBuf {
         self.0.join(Address::FILE)
     }

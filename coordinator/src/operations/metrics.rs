@@ -115,7 +115,7 @@ fn gpu_gauges(workers: &[WorkerView]) -> String {
 }
 
 fn pool_gauges(cluster: &ClusterView) -> String {
-    let mut allocations = Gauge::new("allocations", "Pending and running Slurm allocations.");
+    let mut allocations = Gauge::new("allocations", "Pending and running allocations.");
     let mut paused = Gauge::new("pool_paused", "1 while a pool is paused after failures.");
     for pool in &cluster.pools {
         let labels = [("pool", pool.name.as_str())];

@@ -1,4 +1,4 @@
-//! Answering the Slurm launcher: which jobs lack a worker, and what its workers have done.
+//! Answering the launcher: which jobs lack a worker, and what its workers have done.
 
 use sweepr_spec::ids::{RevisionId, WorkerId};
 use sweepr_spec::resources::Resources;

@@ -43,12 +43,12 @@ impl Scheduler {
         } else {
             "room"
         };
-        let slurm = if self.launching.has_pools() {
-            ", or for a Slurm allocation"
+        let or_new = if self.launching.has_pools() {
+            ", or for an allocation"
         } else {
             ""
         };
-        format!("waits for a worker to have {room}{slurm}")
+        format!("waits for a worker to have {room}{or_new}")
     }
 
     /// The last revision's obstacle, provided that every revision that wants the job has one.

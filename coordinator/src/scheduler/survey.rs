@@ -1,4 +1,4 @@
-//! What the scheduler and the Slurm launcher tell each other.
+//! What the scheduler and the launcher tell each other.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,4 @@
-//! Starting and stopping the writer, the HTTP server and the Slurm launcher, in the right order.
+//! Starting and stopping the writer, the HTTP server and the launcher, in the right order.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,8 +16,8 @@ use crate::access::random_token;
 use crate::api;
 use crate::blobs::Blobs;
 use crate::home::{Home, HomeLock};
+use crate::launcher::Launcher;
 use crate::operations::App;
-use crate::slurm::Launcher;
 use crate::store::connection;
 use crate::writer::Writer;
 
@@ -71,10 +71,11 @@ impl Coordinator {
         let (writer, task) =
             Writer::start(db, blobs, options.lease, lock.ownership.clone()).await?;
 
-        let slurm = options.slurm.clone();
+        let cluster = options.cluster.clone();
         let mut coordinator = Self::serve(listeners, home, token, options, Some(writer))?;
-        if let Some(slurm) = slurm {
-            let launcher = Launcher::new(slurm, coordinator.app.clone()).await?;
+        if let Some(cluster) = cluster {
+            let launcher =
+                Launcher::new(cluster, coordinator.app.clone(), &coordinator.address).await?;
             let stopping = coordinator.stopping_launcher.clone();
             coordinator.launcher = Some(tokio::spawn(launcher.run(stopping)));
         }
@@ -142,7 +143,7 @@ impl Coordinator {
         &self.address
     }
 
-    /// Cancels the Slurm allocations, and stays up until their jobs have saved.
+    /// Cancels the allocations, and stays up until their jobs have saved.
     pub async fn release_allocations(&mut self) {
         if let Some(launcher) = self.stop_launcher().await {
             launcher.release().await;

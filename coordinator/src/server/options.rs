@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use sweepr_spec::task::{Datasets, Tasks};
 
+use crate::launcher::ClusterOptions;
 use crate::operations::App;
-use crate::slurm::Slurm;
 
 #[derive(Clone)]
 pub struct Options {
@@ -21,7 +21,7 @@ pub struct Options {
     /// Without one, the home folder's own is used.
     pub token: Option<String>,
     /// Where workers are started, if anywhere.
-    pub slurm: Option<Slurm>,
+    pub cluster: Option<ClusterOptions>,
     pub tasks: Tasks,
     pub datasets: Arc<dyn Datasets>,
     /// What is served beside the API.

@@ -1,4 +1,4 @@
-//! The page of the workers and the Slurm allocations.
+//! The page of the workers and the allocations.
 
 use askama::Template;
 use sweepr_coordinator::FormerWorker;

@@ -231,7 +231,7 @@ pub struct ClusterView {
     pub pools: Vec<PoolView>,
     /// The current ones and the latest that have ended, the newest first.
     pub allocations: Vec<AllocationView>,
-    /// Why Slurm could not be asked.
+    /// Why Slurm or Kubernetes could not be asked.
     pub trouble: Option<String>,
 }
 
@@ -248,14 +248,14 @@ pub struct PoolView {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct AllocationView {
-    /// Slurm's job id.
+    /// Slurm's job id, or a pod's name.
     pub id: String,
     pub pool: String,
-    /// Slurm's word for it in lower case, such as pending, running or timeout.
+    /// In lower case, such as pending, running or timeout.
     pub state: String,
     pub has_ended: bool,
     pub node: String,
-    /// As Slurm writes it.
+    /// As Slurm writes it. Empty for a pod.
     pub time_left: String,
     /// Why it waits, or why it came to nothing.
     pub note: String,

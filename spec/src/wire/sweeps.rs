@@ -179,7 +179,7 @@ pub struct SweepStatus {
     pub stuck: Option<String>,
     /// How many connected workers would take this sweep's jobs.
     pub workers: usize,
-    /// Slurm allocations, for any sweep, that have not started yet.
+    /// Allocations, for any sweep, that have not started yet.
     #[serde(default)]
     pub pending_allocations: usize,
     pub tables: Vec<String>,

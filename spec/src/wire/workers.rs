@@ -27,7 +27,7 @@ pub struct WorkerInfo {
     /// The worker that used this one's folder before. It has ended, and so have its jobs.
     #[serde(default)]
     pub replaces: Option<WorkerId>,
-    /// The id of the Slurm job that it runs in.
+    /// The Slurm job or the pod that it runs in.
     #[serde(default)]
     pub allocation: Option<String>,
     /// 0 from a worker that is too old to say.
@@ -170,7 +170,7 @@ pub enum Outcome {
     },
     /// The worker is stopping. The job is queued again at no cost in retries.
     HandedBack,
-    /// The worker has reached its time limit, or Slurm has stopped it. The job is queued again at no cost in retries.
+    /// The worker has reached its time limit, or the cluster has stopped it. The job is queued again at no cost in retries.
     Preempted,
     /// On a device that it shared. The job is queued again for a whole one, at no cost in retries.
     OutOfGpuMemory {

@@ -84,7 +84,7 @@ async fn run_in_turn(attempt: &Attempt, code: Code, release: impl FnOnce()) -> E
         .record_job(matches!(end, End::Succeeded), started.elapsed());
     release();
     // Slurm may have stopped a brief job too. Its share is free by now, so waiting to see costs nothing.
-    let is_unchecked = worker.is_under_slurm
+    let is_unchecked = worker.is_in_allocation
         && started.elapsed() < worker.signal_lag()
         && !matches!(end, End::Unstarted);
     if is_unchecked && attempt.is_signalled_soon().await {

@@ -2,11 +2,11 @@
 
 use sweepr_spec::wire::AllocationView;
 
+use crate::launcher::entry::{Outlook, QueueEntry, Status};
 use crate::scheduler::Time;
-use crate::slurm::squeue::{QueueEntry, Status};
 
 pub struct Allocation {
-    /// What Slurm last said of it.
+    /// What the cluster last said of it.
     pub entry: QueueEntry,
     origin: Origin,
     pub has_connected: bool,
@@ -15,14 +15,14 @@ pub struct Allocation {
     pub is_cancelled: bool,
     /// What it has been counted as a failure for.
     pub fault: Option<String>,
-    /// Since when Slurm has given only reasons that may mean that it will never start.
+    /// Since when the cluster has given only reasons that may mean that it will never start.
     blocked_since: Option<Time>,
 }
 
 #[derive(PartialEq)]
 pub enum Origin {
     Submitted,
-    /// Found in Slurm's queue, such as one from an earlier coordinator. Nothing is known of what it did before.
+    /// Found in the cluster's queue, such as one from an earlier coordinator. Nothing is known of what it did before.
     Found,
 }
 
@@ -50,7 +50,7 @@ impl Allocation {
 
     /// Takes note of its latest reason. Returns whether it will never start.
     pub fn weigh_reason(&mut self, now: Time) -> bool {
-        let Some(patience) = self.entry.patience() else {
+        let Outlook::HopelessAfter(patience) = self.entry.outlook else {
             self.blocked_since = None;
             return false;
         };

@@ -1,7 +1,10 @@
-//! A cluster file: the kinds of Slurm allocation that a coordinator may ask for.
+//! A cluster file: the kinds of allocation that a coordinator may ask Slurm or Kubernetes for.
+
+mod kubernetes;
 
 use std::time::Duration;
 
+pub use self::kubernetes::{LOADER_NAME, Namespace, PodSettings, WORKER_CONTAINER};
 use crate::error::{Line, Result, refuse};
 use crate::resources::{Capacity, Gpu, Gpus, Resources, WHOLE_GPU};
 use crate::yaml::{self, Node, read_all};
@@ -18,10 +21,12 @@ const OWN_OPTIONS: [(&str, &str); 8] = [
     ("--wrap", "--wrap"),
 ];
 
+const SLURM_KEYS: [&str; 4] = ["cluster", "partition", "account", "sbatch"];
+
 #[derive(Debug, Clone)]
 pub struct Cluster {
     pub pools: Vec<Pool>,
-    /// How often Slurm is asked about the allocations.
+    /// How often the cluster is asked about the allocations.
     pub poll: Duration,
 }
 
@@ -36,7 +41,8 @@ pub struct Pool {
     pub gpus: u32,
     pub gpu_type: Option<String>,
     pub memory_bytes: Option<u64>,
-    pub time: Duration,
+    /// Only a pod may go on without a limit.
+    pub time: Option<Duration>,
     pub max_allocations: usize,
     /// How long a worker waits for a job before it lets its allocation go.
     pub idle: Duration,
@@ -44,6 +50,8 @@ pub struct Pool {
     pub grace: Duration,
     pub setup: Vec<String>,
     pub sbatch: Vec<String>,
+    /// Without it, the pool is Slurm's.
+    pub kubernetes: Option<PodSettings>,
 }
 
 impl Cluster {
@@ -86,6 +94,7 @@ impl Pool {
         "grace",
         "setup",
         "sbatch",
+        "kubernetes",
     ];
 
     fn read(node: &Node) -> Result<Self> {
@@ -104,12 +113,17 @@ impl Pool {
         let text = |key: &str| given(key).map(Node::text).transpose();
         let time_or = |key: &str, default| given(key).map_or(Ok(default), read_time);
         let items = |key: &str| given(key).map(Node::items).unwrap_or_default();
-        let Some(time) = given("time").map(read_time).transpose()? else {
+        let kubernetes = given("kubernetes").map(PodSettings::read).transpose()?;
+        if kubernetes.is_some()
+            && let Some(entry) = SLURM_KEYS.into_iter().find_map(given)
+        {
             refuse!(
-                node.line,
-                "pool `{name}` needs `time`: how long each allocation may last, such as 4h"
+                entry.line,
+                "`{}` is for Slurm, but pool `{name}` has `kubernetes`",
+                entry.key
             );
-        };
+        }
+        let time = given("time").map(read_time).transpose()?;
         let minute = Duration::from_secs(60);
         let mut pool = Self {
             cluster: text("cluster")?,
@@ -121,9 +135,10 @@ impl Pool {
             memory_bytes: given("memory").map(Node::bytes).transpose()?,
             max_allocations: number("max_allocations", 1, 1)? as usize,
             idle: time_or("idle", minute)?,
-            grace: time_or("grace", (time / 10).min(minute))?,
+            grace: time_or("grace", time.map_or(minute, |time| (time / 10).min(minute)))?,
             setup: read_all(items("setup"), Node::text)?,
             sbatch: read_all(items("sbatch"), read_option)?,
+            kubernetes,
             time,
             name,
         };
@@ -139,7 +154,13 @@ impl Pool {
 
     fn check(&self, line: Line) -> Result<()> {
         let name = &self.name;
-        if 2 * self.grace >= self.time {
+        if self.time.is_none() && self.kubernetes.is_none() {
+            refuse!(
+                line,
+                "pool `{name}` needs `time`: how long each allocation may last, such as 4h"
+            );
+        }
+        if self.working_time() == Some(Duration::ZERO) {
             refuse!(
                 line,
                 "twice `grace` leaves nothing of pool `{name}`'s `time`"
@@ -147,6 +168,17 @@ impl Pool {
         }
         if self.gpu_type.is_some() && self.gpus == 0 {
             refuse!(line, "pool `{name}` has a `gpu_type` but no `gpus`");
+        }
+        if self.gpu_type.is_some()
+            && self
+                .kubernetes
+                .as_ref()
+                .is_some_and(|pods| !pods.chooses_nodes())
+        {
+            refuse!(
+                line,
+                "Kubernetes knows no `gpu_type`, so pool `{name}` also needs a `nodeSelector` for such nodes in its template"
+            );
         }
         if let Some(cluster) = &self.cluster
             && !is_one_cluster(cluster)
@@ -160,11 +192,29 @@ impl Pool {
     }
 
     /// From an allocation's start until its jobs are told to stop.
-    pub fn working_time(&self) -> Duration {
-        self.time.saturating_sub(2 * self.grace)
+    pub fn working_time(&self) -> Option<Duration> {
+        Some(self.time?.saturating_sub(self.stopping_time()))
     }
 
-    /// What a new allocation's worker will have. Without `memory`, Slurm's default is unknown, so none is promised.
+    /// For jobs to save, and for the upload.
+    pub fn stopping_time(&self) -> Duration {
+        self.grace.saturating_mul(2)
+    }
+
+    pub fn system(&self) -> &'static str {
+        if self.kubernetes.is_some() {
+            "Kubernetes"
+        } else {
+            "Slurm"
+        }
+    }
+
+    /// `None` for a pool of Slurm's.
+    pub fn namespace(&self) -> Option<&Namespace> {
+        Some(&self.kubernetes.as_ref()?.namespace)
+    }
+
+    /// What a new allocation's worker will have. Without `memory`, the default is unknown, so none is promised.
     pub fn capacity(&self) -> Capacity {
         let gpu = |index: u32| Gpu {
             id: index.to_string(),
@@ -177,7 +227,9 @@ impl Pool {
             memory_bytes: Some(self.memory_bytes.unwrap_or(0)),
             gpus: (0..self.gpus).map(gpu).collect(),
             // Starting takes a moment too.
-            seconds_left: Some(self.working_time().saturating_sub(self.grace).as_secs()),
+            seconds_left: self
+                .working_time()
+                .map(|time| time.saturating_sub(self.grace).as_secs()),
         }
     }
 }
@@ -290,6 +342,32 @@ mod tests {
             ("{time: 1h, cluster: 'a,b'}", "one cluster"),
             ("{time: 1h, sbatch: [--cluster=all]}", "one cluster"),
             ("{time: 1h, max_allocations: 0}", "from 1 to"),
+            ("{kubernetes: {namespace: lab}}", "needs `image`"),
+            (
+                "{kubernetes: {image: a, namspace: b}}",
+                "did you mean `namespace`",
+            ),
+            ("{kubernetes: {image: a}, partition: gpu}", "is for Slurm"),
+            (
+                "{kubernetes: {image: a}, gpus: 1, gpu_type: t4}",
+                "`nodeSelector`",
+            ),
+            (
+                "{kubernetes: {image: a, template: {volumes: []}}}",
+                "`volumes`",
+            ),
+            (
+                "{kubernetes: {image: a, template: {metadata: {name: b}}}}",
+                "cannot hold `name`",
+            ),
+            (
+                "{kubernetes: {image: a, template: {spec: {containers: [{}, {}]}}}}",
+                "sidecar",
+            ),
+            (
+                "{kubernetes: {image: a, template: {spec: {containers: [{args: [b]}]}}}}",
+                "cannot hold `args`",
+            ),
         ] {
             let error = Cluster::parse(&format!("pools:\n  main: {pool}")).unwrap_err();
             assert!(

@@ -1,9 +1,10 @@
-//! The ledger's decisions, without Slurm.
+//! The ledger's decisions, without a cluster.
 
 use sweepr_spec::cluster::Cluster;
 use sweepr_spec::resources::Resources;
 
 use super::*;
+use crate::launcher::slurm::parse_line;
 
 fn waiting(jobs: usize) -> Survey {
     let mut survey = Survey::default();
@@ -16,11 +17,7 @@ fn waiting(jobs: usize) -> Survey {
 fn list(ledger: &mut Ledger, states: &[(&str, &str)], jobs: usize, now: Time) {
     let mut listed = Vec::new();
     for (id, state) in states {
-        listed.push(QueueEntry::new(
-            id.to_string(),
-            "main".into(),
-            Status::parse(state),
-        ));
+        listed.extend(parse_line(&format!("{id}|{state}|||a|main|None"), ""));
     }
     ledger.on_listing(listed, &waiting(jobs), now, |_| "no module".into());
 }
@@ -170,7 +167,7 @@ fn minute_of_giving_up(partitions: &str, reasons: &[&str]) -> Option<u64> {
     for (minute, reason) in (0..60).zip(reasons.iter().cycle()) {
         let now = Duration::from_secs(60 * minute);
         let line = format!("1|PENDING||1:00:00|{partitions}|sweepr-main|{reason}");
-        let entry = QueueEntry::parse(&line, "sweepr-").unwrap();
+        let entry = parse_line(&line, "sweepr-").unwrap();
         ledger.on_listing(vec![entry], &waiting(1), now, |_| String::new());
         if ledger.orders(&waiting(1), now).cancel == ["1"] {
             return Some(minute);

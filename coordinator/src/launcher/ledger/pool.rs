@@ -11,6 +11,7 @@ pub const FAILURES_BEFORE_PAUSE: u32 = 3;
 /// Each further failure doubles it.
 const FIRST_PAUSE: Duration = Duration::from_secs(15 * 60);
 const MOST_DOUBLINGS: u32 = 6;
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(10 * 60);
 
 pub struct PoolState {
     /// As the cluster file gives it.
@@ -19,6 +20,7 @@ pub struct PoolState {
     last_failure: String,
     /// Nothing is submitted until then.
     not_before: Time,
+    next_warning: Time,
 }
 
 impl PoolState {
@@ -28,6 +30,7 @@ impl PoolState {
             failures: 0,
             last_failure: String::new(),
             not_before: Time::ZERO,
+            next_warning: Time::ZERO,
         }
     }
 
@@ -50,6 +53,13 @@ impl PoolState {
             None => short_wait,
         };
         self.not_before = now + wait;
+    }
+
+    pub fn warn_of_wait(&mut self, reason: &str, now: Time) {
+        if now >= self.next_warning {
+            tracing::warn!("pool {}: an allocation waits: {reason}", self.config.name);
+            self.next_warning = now + BETWEEN_WARNINGS;
+        }
     }
 
     fn is_paused(&self, now: Time) -> bool {

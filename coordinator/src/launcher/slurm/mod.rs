@@ -1,22 +1,23 @@
-//! Slurm's commands, and the script that starts a worker.
+//! Workers in Slurm's allocations, through its commands.
+
+mod squeue;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use futures_util::future::BoxFuture;
 use sweepr_spec::cluster::Pool;
 use sweepr_spec::ids::Digest;
 use sweepr_spec::text::shorten;
-use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::squeue::{FORMAT_OPTION, QueueEntry};
+use self::squeue::FORMAT_OPTION;
+pub use self::squeue::parse_line;
+use super::backend::{Backend, Log, Purpose, script, time_limit_option, worker_arguments};
+use super::entry::QueueEntry;
 
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
-
-pub struct Commands {
+pub struct Slurm {
     program: PathBuf,
     home: PathBuf,
     /// Allocations are found by this start of their name, so one that was submitted just before a crash is too.
@@ -25,9 +26,8 @@ pub struct Commands {
     clusters_by_pool: BTreeMap<String, Option<String>>,
 }
 
-impl Commands {
+impl Slurm {
     pub fn new(program: PathBuf, home: &Path, pools: &[Pool]) -> Result<Self> {
-        let home = home.canonicalize()?;
         std::fs::create_dir_all(home.join("slurm"))?;
         let prefix = format!(
             "sweepr-{:08x}-",
@@ -35,7 +35,7 @@ impl Commands {
         );
         Ok(Self {
             program,
-            home,
+            home: home.to_owned(),
             prefix,
             clusters_by_pool: pools
                 .iter()
@@ -44,29 +44,8 @@ impl Commands {
         })
     }
 
-    /// Returns the allocation's id.
-    pub async fn submit(&self, pool: &Pool) -> Result<String> {
-        self.submit_line(pool, &self.worker_line(pool)?).await
-    }
-
-    /// An allocation that runs sweepr with these arguments, in place of a worker.
-    pub async fn submit_command(&self, pool: &Pool, arguments: &[String]) -> Result<String> {
-        let program = self.program.to_string_lossy();
-        let words = [&*program]
-            .into_iter()
-            .chain(arguments.iter().map(String::as_str));
-        self.submit_line(pool, &shlex::try_join(words)?).await
-    }
-
-    async fn submit_line(&self, pool: &Pool, line: &str) -> Result<String> {
-        let setup = pool.setup.join("\n");
-        let script = format!(
-            "#!/bin/bash\n\
-             set -e\n\
-             {setup}\n\
-             unset SWEEPR_URL\n\
-             exec {line}\n"
-        );
+    async fn sbatch(&self, pool: &Pool, purpose: Purpose<'_>) -> Result<String> {
+        let script = format!("#!/bin/bash\n{}", script(pool, &self.line(pool, purpose)?));
         let answer = call("sbatch", &self.sbatch_options(pool), &script).await?;
         let id = job_id_in(&answer)
             .with_context(|| format!("sbatch gave no job id: {}", shorten(&answer, 200)))?;
@@ -85,9 +64,12 @@ impl Commands {
             "--export=ALL".to_owned(),
             format!("--job-name={}{}", self.prefix, pool.name),
             format!("--output={logs}/{}.log", allocation_id(cluster, "%j")),
-            format!("--time={}", pool.time.as_secs().div_ceil(60)),
             format!("--cpus-per-task={}", pool.cpus),
         ];
+        options.extend(
+            pool.time
+                .map(|time| format!("--time={}", time.as_secs().div_ceil(60))),
+        );
         options.extend(cluster_option(cluster));
         if pool.gpus > 0 {
             match &pool.gpu_type {
@@ -109,33 +91,25 @@ impl Commands {
     }
 
     /// Others can read a script, so it holds no token: the worker finds that in the home folder.
-    fn worker_line(&self, pool: &Pool) -> Result<String> {
+    fn line(&self, pool: &Pool, purpose: Purpose<'_>) -> Result<String> {
         let mut words = vec![
             self.program.to_string_lossy().into_owned(),
-            "worker".to_owned(),
             format!("--home={}", self.home.to_string_lossy()),
-            format!("--cpus={}", pool.cpus),
-            format!("--memory={}B", pool.memory_bytes.unwrap_or(0)),
-            format!("--idle={}ms", pool.idle.as_millis()),
-            format!("--grace={}ms", pool.grace.as_millis()),
-            "--temporary".to_owned(),
         ];
-        if pool.gpus == 0 {
-            words.push("--gpus=none".to_owned());
+        let mut unquoted = String::new();
+        match purpose {
+            Purpose::Worker => {
+                words.extend(worker_arguments(pool));
+                let id = allocation_id(pool.cluster.as_deref(), "$SLURM_JOB_ID");
+                unquoted = format!("--temporary --allocation={id} {}", time_limit_option(pool));
+            }
+            Purpose::Command(arguments) => words.extend_from_slice(arguments),
         }
-        if let Some(kind) = &pool.gpu_type {
-            words.push(format!("--gpu-type={kind}"));
-        }
-        let worker = shlex::try_join(words.iter().map(String::as_str))?;
-        let seconds = pool.working_time().as_secs();
-        let id = allocation_id(pool.cluster.as_deref(), "$SLURM_JOB_ID");
-        Ok(format!(
-            "{worker} --allocation={id} --time-limit=$(({seconds} > SECONDS ? {seconds} - SECONDS : 0))s"
-        ))
+        let quoted = shlex::try_join(words.iter().map(String::as_str))?;
+        Ok(format!("{quoted} {unquoted}"))
     }
 
-    /// This home folder's allocations, with those that Slurm still remembers after their end.
-    pub async fn list(&self) -> Result<Vec<QueueEntry>> {
+    async fn squeue(&self) -> Result<Vec<QueueEntry>> {
         let user = format!("--user={}", rustix::process::getuid().as_raw());
         let mut entries = Vec::new();
         for cluster in BTreeSet::from_iter(self.clusters_by_pool.values()) {
@@ -143,7 +117,7 @@ impl Commands {
             let mut options = options.map(String::from).to_vec();
             options.extend(cluster_option(cluster.as_deref()));
             for line in call("squeue", &options, "").await?.lines() {
-                if let Some(mut entry) = QueueEntry::parse(line, &self.prefix)
+                if let Some(mut entry) = parse_line(line, &self.prefix)
                     && self.is_listed_by(&entry.pool, cluster.as_deref())
                 {
                     entry.id = allocation_id(cluster.as_deref(), &entry.id);
@@ -163,13 +137,9 @@ impl Commands {
     }
 
     /// A cluster that does not answer keeps no other's allocations from being cancelled.
-    pub async fn cancel(&self, ids: &[String]) -> Result<()> {
+    async fn scancel(&self, ids: &[String]) -> Result<()> {
         let mut jobs_by_cluster: BTreeMap<Option<&str>, Vec<String>> = BTreeMap::new();
-        for id in ids {
-            let (cluster, job) = match id.rsplit_once('-') {
-                Some((cluster, job)) => (Some(cluster), job),
-                None => (None, id.as_str()),
-            };
+        for (cluster, job) in ids.iter().filter_map(|id| self.split_id(id)) {
             jobs_by_cluster
                 .entry(cluster)
                 .or_default()
@@ -187,27 +157,45 @@ impl Commands {
         outcome
     }
 
-    fn log_path(&self, id: &str) -> PathBuf {
-        self.home.join(format!("slurm/{id}.log"))
+    /// An allocation's cluster and job id. `None` if it is not Slurm's.
+    fn split_id<'a>(&self, id: &'a str) -> Option<(Option<&'a str>, &'a str)> {
+        let Some((cluster, job)) = id.rsplit_once('-') else {
+            return Some((None, id));
+        };
+        let mut known = self.clusters_by_pool.values().flatten();
+        known
+            .any(|name| name == cluster)
+            .then_some((Some(cluster), job))
+    }
+}
+
+impl Backend for Slurm {
+    fn submit<'a>(&'a self, pool: &'a Pool, purpose: Purpose<'a>) -> BoxFuture<'a, Result<String>> {
+        Box::pin(self.sbatch(pool, purpose))
     }
 
-    /// On one line.
-    pub fn last_lines_of_log(&self, id: &str) -> Option<String> {
+    fn list(&self) -> BoxFuture<'_, Result<Vec<QueueEntry>>> {
+        Box::pin(async { self.squeue().await.context("Slurm cannot be reached") })
+    }
+
+    fn cancel<'a>(&'a self, ids: &'a [String]) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.scancel(ids))
+    }
+
+    fn log(&self, id: &str) -> Option<Log> {
+        self.split_id(id)?;
+        let folder = self.home.join("slurm");
         // NFS remembers that a file was absent, until its folder is opened.
-        let _folder = std::fs::read_dir(self.home.join("slurm")).ok()?;
-        Some(last_lines(&std::fs::read(self.log_path(id)).ok()?))
-    }
-
-    /// The same, with where the log is.
-    pub fn log_tail(&self, id: &str) -> String {
-        let path = self.log_path(id);
-        match self.last_lines_of_log(id) {
-            Some(lines) => format!("{lines} (in {})", path.display()),
-            None => format!(
-                "it left no {}; can the nodes see that folder?",
-                path.display()
-            ),
-        }
+        let _opened = std::fs::read_dir(&folder);
+        let file = folder.join(format!("{id}.log"));
+        let path = file.display().to_string();
+        Some(match std::fs::read(file) {
+            Ok(log) => Log::Found {
+                text: String::from_utf8_lossy(&log).into_owned(),
+                path,
+            },
+            Err(_) => Log::Missing(format!("it left no {path}; can the nodes see that folder?")),
+        })
     }
 }
 
@@ -234,20 +222,6 @@ fn job_id_in(answer: &str) -> Option<u64> {
     None
 }
 
-fn last_lines(text: &[u8]) -> String {
-    let text = String::from_utf8_lossy(text);
-    let lines: Vec<String> = text
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .map(|line| shorten(line.trim(), 300))
-        .collect();
-    if lines.is_empty() {
-        "it said nothing".to_owned()
-    } else {
-        lines[lines.len().saturating_sub(3)..].join("; ")
-    }
-}
-
 /// A coordinator that is itself a Slurm job must not pass its own allocation on, nor a user's filters for `squeue`.
 fn is_withheld(name: &str) -> bool {
     match name {
@@ -272,26 +246,6 @@ async fn call(program: &str, options: &[String], input: &str) -> Result<String> 
             command.env_remove(name);
         }
     }
-    // Its own group keeps the terminal's Ctrl-C from cutting a submission short.
-    command
-        .args(options)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .process_group(0)
-        .kill_on_drop(true);
-    let finish = async {
-        let mut child = command.spawn()?;
-        if let Some(mut pipe) = child.stdin.take() {
-            // A command that refuses its options does not read, and says why.
-            _ = pipe.write_all(input.as_bytes()).await;
-        }
-        child.wait_with_output().await
-    };
-    let output = tokio::time::timeout(COMMAND_TIMEOUT, finish)
-        .await
-        .with_context(|| format!("{program} does not answer"))?;
-    let output = output.with_context(|| format!("cannot run {program}"))?;
-    ensure!(output.status.success(), "{}", last_lines(&output.stderr));
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    command.args(options);
+    super::call::call(command, input).await
 }

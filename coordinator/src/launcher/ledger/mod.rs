@@ -14,8 +14,8 @@ use sweepr_spec::wire::{ClusterView, PoolView};
 
 use self::allocation::{Allocation, Origin, Work};
 use self::pool::{FAILURES_BEFORE_PAUSE, PoolState};
+use super::entry::{Outlook, QueueEntry, Status};
 use super::plan::{Supply, allocations_needed};
-use super::squeue::{QueueEntry, Status};
 use crate::scheduler::{AllocationEvent, Offer, Survey, Time};
 
 const ENDED_KEPT: usize = 50;
@@ -30,13 +30,13 @@ pub struct Ledger {
     has_listed: bool,
 }
 
-/// Why Slurm could not be asked, and how often in a row.
+/// Why the cluster could not be asked, and how often in a row.
 struct Outage {
     message: String,
     times: u32,
 }
 
-/// What the launcher is to tell Slurm.
+/// What the launcher is to tell the cluster.
 #[derive(Debug, Default, PartialEq)]
 pub struct Orders {
     pub submit: Vec<Batch>,
@@ -143,7 +143,7 @@ impl Ledger {
         }
     }
 
-    /// A failed `squeue` does not mean that anything has ended.
+    /// A failed listing does not mean that anything has ended.
     pub fn on_outage(&mut self, message: String) {
         let times = match &self.outage {
             Some(outage) => outage.times + 1,
@@ -163,27 +163,48 @@ impl Ledger {
     ) {
         for id in self.update_allocations(listed) {
             let allocation = &self.allocations[&id];
-            if allocation.work == Work::Delivered && allocation.fault.is_none() {
+            let reason = allocation.entry.reason.clone();
+            if allocation.entry.outlook == Outlook::OutOfMemory {
+                self.count_fault(&id, format!("{reason}; give the pool more `memory`"), now);
+            } else if allocation.work == Work::Delivered && allocation.fault.is_none() {
                 // A limit on submitted jobs may have been what refused further ones.
                 self.clear_failures_in_pool_of(&id);
             } else if allocation.may_have_failed_to_start() && self.had_jobs_waiting(&id, survey) {
-                let fault = format!("ended without running a job: {}", log_tail(&id));
+                let mut fault = format!("ended without running a job: {}", log_tail(&id));
+                if !reason.is_empty() {
+                    fault += &format!("; {reason}");
+                }
                 self.count_fault(&id, fault, now);
             }
         }
         for id in self.live_ids() {
-            let allocation = &mut self.allocations[&id];
-            if allocation.weigh_reason(now) {
-                let fault = format!("Slurm will never start it: {}", allocation.entry.reason);
-                self.count_fault(&id, fault, now);
-            }
+            self.weigh_reason_of(&id, now);
         }
         self.drop_oldest_ended();
         self.has_listed = true;
         self.outage = None;
     }
 
-    /// Takes in what Slurm has listed. Returns the ids of the allocations that have ended since the last time.
+    fn weigh_reason_of(&mut self, id: &str, now: Time) {
+        let Some(pool) = self.pool_of(id) else {
+            return;
+        };
+        let allocation = &mut self.allocations[id];
+        let is_hopeless = allocation.weigh_reason(now);
+        let entry = &allocation.entry;
+        if is_hopeless {
+            let fault = format!(
+                "{} will never start it: {}",
+                self.pools[pool].config.system(),
+                entry.reason
+            );
+            self.count_fault(id, fault, now);
+        } else if entry.outlook != Outlook::Ordinary {
+            self.pools[pool].warn_of_wait(&entry.reason, now);
+        }
+    }
+
+    /// Takes in what the cluster has listed. Returns the ids of the allocations that have ended since the last time.
     fn update_allocations(&mut self, listed: Vec<QueueEntry>) -> Vec<String> {
         let mut listed: IndexMap<String, QueueEntry> = listed
             .into_iter()
@@ -254,7 +275,7 @@ impl Ledger {
         let pool = &mut self.pools[pool];
         tracing::warn!("pool {}: {message}", pool.config.name);
         pool.count_failure(message, self.poll, now);
-        // An `sbatch` that timed out may have got through.
+        // A submission that timed out may have got through.
         self.has_listed = false;
     }
 
@@ -277,7 +298,7 @@ impl Ledger {
 
 // Decisions, and what others are told.
 impl Ledger {
-    /// A launcher with nothing in Slurm leaves its controller alone.
+    /// A launcher with no allocation leaves the cluster alone.
     pub fn needs_listing(&self) -> bool {
         !self.has_listed || self.outage.is_some() || self.live().next().is_some()
     }
@@ -353,7 +374,7 @@ impl Ledger {
             && outage.times >= FAILURES_BEFORE_PAUSE
             && self.allocations.is_empty()
         {
-            return Some(format!("Slurm cannot be reached: {}", outage.message));
+            return Some(outage.message.clone());
         }
         None
     }
