@@ -8,14 +8,13 @@ use anyhow::Context;
 use reqwest::{Certificate, Method, NoProxy, Proxy, RequestBuilder, Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
 use sweepr_spec::wire::{
-    API_PREFIX, Address, ErrorBody, PROTOCOL, PROTOCOL_HEADER, VERSION, WARNINGS_HEADER,
+    API_PREFIX, Address, CA_VARIABLE, ErrorBody, PROTOCOL, PROTOCOL_HEADER, VERSION,
+    WARNINGS_HEADER,
 };
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Over all of a worker's jobs. Each takes up to four descriptors, and a process usually has 1,024.
 const TRANSFERS_AT_ONCE: usize = 24;
-/// A PEM file of certificates to trust instead of the system's.
-pub const CA_VARIABLE: &str = "SWEEPR_CA";
 /// The URL of an HTTP proxy that leads to a remote coordinator.
 const PROXY_VARIABLE: &str = "SWEEPR_PROXY";
 

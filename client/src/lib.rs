@@ -16,7 +16,7 @@ mod transfer;
 
 pub use convert::{Converted, convert};
 pub use fetch::fetch;
-pub use http::{CA_VARIABLE, Client, Endpoint, Error, Result, host};
+pub use http::{Client, Endpoint, Error, Result, host};
 pub use reuse::Reused;
 pub use submission::{Draft, declarations, read_text, read_text_from};
 pub use transfer::permissions;

@@ -28,7 +28,7 @@ pub use access::{Access, READ_ONLY_PREFIX, Tokens, read_only_token};
 pub use api::{Route, routes};
 pub use error::{Error, Result};
 pub use home::{Home, HomeLock};
-pub use launcher::{ClusterOptions, Trial, try_pools};
+pub use launcher::{ClusterOptions, Slurm, Trial, try_pools};
 pub use operations::{
     App, Download, DraftFormat, Drafted, FormerWorker, Made, StageBoard, StageChoice, SweepSource,
 };

@@ -125,7 +125,7 @@ pub(crate) fn private_options() -> Options {
         lease: Duration::from_secs(3600),
         token: None,
         tls: None,
-        cluster: None,
+        slurm: None,
         tasks: sweepr_studies::tasks(),
         datasets: Arc::new(Library::from_environment()),
         pages: sweepr_dashboard::router,

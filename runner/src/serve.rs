@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use sweepr_client::CA_VARIABLE;
 use sweepr_coordinator::{
     ClusterOptions, Coordinator, HomeLock, Options, READ_ONLY_PREFIX, read_only_token,
 };
@@ -62,12 +61,8 @@ impl ServeOptions {
                 pool.cluster = Some(default.clone());
             }
         }
-        let trusted = std::env::var_os(CA_VARIABLE).filter(|path| !path.is_empty());
         Ok(Some(ClusterOptions {
             cluster,
-            certificates: trusted
-                .map(|path| sweepr_client::read_text(path.as_ref()))
-                .transpose()?,
             program: std::env::current_exe()?,
         }))
     }
@@ -99,7 +94,7 @@ impl ServeOptions {
         cluster: Option<ClusterOptions>,
     ) -> Result<Coordinator> {
         let options = Options {
-            cluster,
+            slurm: cluster,
             listen: self.addresses(),
             advertise: self.advertise.clone(),
             tls: self.tls_cert.clone().zip(self.tls_key.clone()),

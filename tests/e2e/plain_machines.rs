@@ -61,7 +61,8 @@ fn a_job_keeps_its_contract_in_docker_and_in_apptainer() {
     else {
         return;
     };
-    let run = |line: &str| site.shell(line);
+    // For root, Apptainer asks for every capability, which a machine may not have.
+    let run = |line: &str| site.shell(&format!("APPTAINER_NO_PRIVS=1 {line}"));
     let place = assert_keeps_the_contract(
         &site.project,
         "bash, in-container, docker, 'python:test'",

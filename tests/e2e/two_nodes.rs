@@ -1,7 +1,7 @@
 //! Slurm on two nodes and a login node, which `two_nodes.sh` makes, with TLS between them.
 
 use crate::cluster::{COUNTER, NUMBERS, local_numbers, project};
-use crate::project::assert_says;
+use crate::project::{assert_says, wait_until};
 use crate::site::{ADDRESS, Site, TLS};
 
 #[test]
@@ -11,7 +11,16 @@ fn a_job_outlives_pre_emption_with_requeue_and_then_the_death_of_its_node() {
         return;
     };
     site.shell("scontrol update NodeName=node2 State=DRAIN Reason=repair");
-    let run = site.run(TLS);
+    site.shell("scontrol update NodeName=node1 State=DRAIN Reason=repair");
+    let run = site.spawn(&format!("SBATCH_EXPORT=NONE $SWEEPR run sweep.yaml --cluster cluster.yml --lease 6s --advertise {ADDRESS} {TLS}"));
+    wait_until("an allocation to wait for the drained partition", || {
+        let listed = site
+            .project
+            .attempt(&["allocations", "--format", "json"])
+            .stdout;
+        listed.contains("pending") && !listed.contains(r#""note":"""#)
+    });
+    site.shell("scontrol update NodeName=node1 State=RESUME");
     site.project.wait_for_notes("waiting", 1);
 
     site.shell("sbatch --partition=urgent --output=/dev/null --wait --wrap true");

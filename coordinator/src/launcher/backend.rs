@@ -79,10 +79,9 @@ pub fn script(pool: &Pool, line: &str) -> String {
 
 /// An option for a line of bash. The time that the script has taken so far is deducted.
 pub fn time_limit_option(pool: &Pool) -> String {
-    match pool.working_time().map(|time| time.as_secs()) {
-        Some(seconds) => {
-            format!("--time-limit=$(({seconds} > SECONDS ? {seconds} - SECONDS : 0))s")
-        }
-        None => String::new(),
+    if !pool.has_time_limit() {
+        return String::new();
     }
+    let seconds = pool.working_time().as_secs();
+    format!("--time-limit=$(({seconds} > SECONDS ? {seconds} - SECONDS : 0))s")
 }

@@ -10,16 +10,17 @@ use sweepr_spec::wire::Address;
 use super::backend::{Backend, Log, Purpose};
 use super::entry::QueueEntry;
 use super::kubernetes::{Kubernetes, Shipment};
-use super::slurm::Slurm;
+use super::slurm::SlurmCommands;
 
 #[derive(Clone)]
 pub struct ClusterOptions {
     pub cluster: Cluster,
     /// The `sweepr` that the nodes run.
     pub program: PathBuf,
-    /// In PEM, those that pods are to trust instead of their image's.
-    pub certificates: Option<String>,
 }
+
+/// Its released name.
+pub type Slurm = ClusterOptions;
 
 pub struct Backends(Vec<Member>);
 
@@ -42,7 +43,7 @@ impl Backends {
             .cloned()
             .collect();
         if !of_slurm.is_empty() {
-            let slurm = Slurm::new(options.program.clone(), &home, &of_slurm)
+            let slurm = SlurmCommands::new(options.program.clone(), &home, &of_slurm)
                 .context("cannot make the folder for Slurm's logs")?;
             members.push(Member {
                 pools: names(&of_slurm),
@@ -52,14 +53,9 @@ impl Backends {
 
         let places: BTreeSet<_> = all.iter().filter_map(Pool::namespace).collect();
         if !places.is_empty() {
-            let shipment = Shipment::prepare(
-                &options.program,
-                &home,
-                address,
-                options.certificates.clone(),
-            )
-            .await
-            .context("cannot pack sweepr for the pods")?;
+            let shipment = Shipment::prepare(&options.program, &home, address)
+                .await
+                .context("cannot pack sweepr for the pods")?;
             for place in places {
                 let own: Vec<Pool> = all
                     .iter()

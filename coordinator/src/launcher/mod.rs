@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::backend::Purpose;
 use self::backends::Backends;
-pub use self::backends::ClusterOptions;
+pub use self::backends::{ClusterOptions, Slurm};
 use self::ledger::{Batch, Ledger};
 pub use self::trial::{Trial, try_pools};
 use crate::App;

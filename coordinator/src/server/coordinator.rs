@@ -71,7 +71,7 @@ impl Coordinator {
         let (writer, task) =
             Writer::start(db, blobs, options.lease, lock.ownership.clone()).await?;
 
-        let cluster = options.cluster.clone();
+        let cluster = options.slurm.clone();
         let mut coordinator = Self::serve(listeners, home, token, options, Some(writer))?;
         if let Some(cluster) = cluster {
             let launcher =

@@ -20,8 +20,8 @@ pub struct Options {
     pub tls: Option<(PathBuf, PathBuf)>,
     /// Without one, the home folder's own is used.
     pub token: Option<String>,
-    /// Where workers are started, if anywhere.
-    pub cluster: Option<ClusterOptions>,
+    /// Where workers are started, if anywhere: through Slurm, or Kubernetes.
+    pub slurm: Option<ClusterOptions>,
     pub tasks: Tasks,
     pub datasets: Arc<dyn Datasets>,
     /// What is served beside the API.

@@ -41,8 +41,8 @@ pub struct Pool {
     pub gpus: u32,
     pub gpu_type: Option<String>,
     pub memory_bytes: Option<u64>,
-    /// Only a pod may go on without a limit.
-    pub time: Option<Duration>,
+    /// [`Duration::MAX`] for pods without a limit.
+    pub time: Duration,
     pub max_allocations: usize,
     /// How long a worker waits for a job before it lets its allocation go.
     pub idle: Duration,
@@ -123,7 +123,7 @@ impl Pool {
                 entry.key
             );
         }
-        let time = given("time").map(read_time).transpose()?;
+        let time = time_or("time", Duration::MAX)?;
         let minute = Duration::from_secs(60);
         let mut pool = Self {
             cluster: text("cluster")?,
@@ -135,7 +135,7 @@ impl Pool {
             memory_bytes: given("memory").map(Node::bytes).transpose()?,
             max_allocations: number("max_allocations", 1, 1)? as usize,
             idle: time_or("idle", minute)?,
-            grace: time_or("grace", time.map_or(minute, |time| (time / 10).min(minute)))?,
+            grace: time_or("grace", (time / 10).min(minute))?,
             setup: read_all(items("setup"), Node::text)?,
             sbatch: read_all(items("sbatch"), read_option)?,
             kubernetes,
@@ -154,13 +154,13 @@ impl Pool {
 
     fn check(&self, line: Line) -> Result<()> {
         let name = &self.name;
-        if self.time.is_none() && self.kubernetes.is_none() {
+        if !self.has_time_limit() && self.kubernetes.is_none() {
             refuse!(
                 line,
                 "pool `{name}` needs `time`: how long each allocation may last, such as 4h"
             );
         }
-        if self.working_time() == Some(Duration::ZERO) {
+        if self.working_time().is_zero() {
             refuse!(
                 line,
                 "twice `grace` leaves nothing of pool `{name}`'s `time`"
@@ -192,8 +192,12 @@ impl Pool {
     }
 
     /// From an allocation's start until its jobs are told to stop.
-    pub fn working_time(&self) -> Option<Duration> {
-        Some(self.time?.saturating_sub(self.stopping_time()))
+    pub fn working_time(&self) -> Duration {
+        self.time.saturating_sub(self.stopping_time())
+    }
+
+    pub fn has_time_limit(&self) -> bool {
+        self.time != Duration::MAX
     }
 
     /// For jobs to save, and for the upload.
@@ -222,14 +226,13 @@ impl Pool {
             thousandths: WHOLE_GPU,
             is_exclusive: false,
         };
+        // Starting takes a moment too.
+        let seconds = self.working_time().saturating_sub(self.grace).as_secs();
         Capacity {
             cpus: self.cpus,
             memory_bytes: Some(self.memory_bytes.unwrap_or(0)),
             gpus: (0..self.gpus).map(gpu).collect(),
-            // Starting takes a moment too.
-            seconds_left: self
-                .working_time()
-                .map(|time| time.saturating_sub(self.grace).as_secs()),
+            seconds_left: self.has_time_limit().then_some(seconds),
         }
     }
 }

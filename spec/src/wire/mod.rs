@@ -15,6 +15,8 @@ pub use sweeps::*;
 pub use workers::*;
 
 pub const API_PREFIX: &str = "/api/v1";
+/// A PEM file of certificates to trust instead of the system's.
+pub const CA_VARIABLE: &str = "SWEEPR_CA";
 /// sweepr's own clients send their protocol in this header, and their version after a space. Others need not.
 pub const PROTOCOL_HEADER: &str = "sweepr-protocol";
 /// With a table or a figure: what its reader has to know, form-encoded as `warning=…&warning=…`.

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use sweepr_spec::cluster::{PodSettings, Pool, WORKER_CONTAINER};
+use sweepr_spec::wire::CA_VARIABLE;
 
 use super::shipment::{CERTIFICATES_KEY, CURL_OPTIONS_KEY};
 use crate::launcher::backend::{Purpose, script, time_limit_option, worker_arguments};
@@ -59,8 +60,8 @@ impl Pod<'_> {
                 ],
             },
         });
-        if let Some(time) = self.pool.time {
-            pod["spec"]["activeDeadlineSeconds"] = json!(time.as_secs().max(1));
+        if self.pool.has_time_limit() {
+            pod["spec"]["activeDeadlineSeconds"] = json!(self.pool.time.as_secs().max(1));
         }
         if self.pool.gpus > 0 {
             pod["spec"]["tolerations"] =
@@ -143,7 +144,7 @@ impl Pod<'_> {
             env.push(json!({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}));
         }
         if self.has_certificates {
-            env.push(json!({"name": "SWEEPR_CA", "value": format!("{SECRET_FOLDER}/{CERTIFICATES_KEY}")}));
+            env.push(json!({"name": CA_VARIABLE, "value": format!("{SECRET_FOLDER}/{CERTIFICATES_KEY}")}));
         }
         let mut mounts = mounts();
         mounts.push(json!({"name": "sweepr-shm", "mountPath": "/dev/shm"}));

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use sweepr_spec::cluster::LOADER_NAME;
-use sweepr_spec::wire::{API_PREFIX, Address};
+use sweepr_spec::wire::{API_PREFIX, Address, CA_VARIABLE};
 use tokio::process::Command;
 
 use crate::access::read_only_token;
@@ -32,16 +32,18 @@ pub const CERTIFICATES_KEY: &str = "ca.pem";
 pub struct Shipment {
     /// As the pods reach it.
     address: Address,
+    /// In PEM, those that pods are to trust instead of their image's.
     certificates: Option<String>,
 }
 
 impl Shipment {
-    pub async fn prepare(
-        program: &Path,
-        home: &Path,
-        address: &Address,
-        certificates: Option<String>,
-    ) -> Result<Self> {
+    pub async fn prepare(program: &Path, home: &Path, address: &Address) -> Result<Self> {
+        let mut certificates = None;
+        if let Some(path) = std::env::var_os(CA_VARIABLE).filter(|path| !path.is_empty()) {
+            let pem = fs::read_to_string(&path)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            certificates = Some(pem);
+        }
         let mut ldd = Command::new("ldd");
         ldd.arg(program);
         let files = files_for(program, &call(ldd, "").await?);

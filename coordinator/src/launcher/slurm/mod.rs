@@ -17,7 +17,7 @@ pub use self::squeue::parse_line;
 use super::backend::{Backend, Log, Purpose, script, time_limit_option, worker_arguments};
 use super::entry::QueueEntry;
 
-pub struct Slurm {
+pub struct SlurmCommands {
     program: PathBuf,
     home: PathBuf,
     /// Allocations are found by this start of their name, so one that was submitted just before a crash is too.
@@ -26,7 +26,7 @@ pub struct Slurm {
     clusters_by_pool: BTreeMap<String, Option<String>>,
 }
 
-impl Slurm {
+impl SlurmCommands {
     pub fn new(program: PathBuf, home: &Path, pools: &[Pool]) -> Result<Self> {
         std::fs::create_dir_all(home.join("slurm"))?;
         let prefix = format!(
@@ -64,12 +64,9 @@ impl Slurm {
             "--export=ALL".to_owned(),
             format!("--job-name={}{}", self.prefix, pool.name),
             format!("--output={logs}/{}.log", allocation_id(cluster, "%j")),
+            format!("--time={}", pool.time.as_secs().div_ceil(60)),
             format!("--cpus-per-task={}", pool.cpus),
         ];
-        options.extend(
-            pool.time
-                .map(|time| format!("--time={}", time.as_secs().div_ceil(60))),
-        );
         options.extend(cluster_option(cluster));
         if pool.gpus > 0 {
             match &pool.gpu_type {
@@ -169,7 +166,7 @@ impl Slurm {
     }
 }
 
-impl Backend for Slurm {
+impl Backend for SlurmCommands {
     fn submit<'a>(&'a self, pool: &'a Pool, purpose: Purpose<'a>) -> BoxFuture<'a, Result<String>> {
         Box::pin(self.sbatch(pool, purpose))
     }
