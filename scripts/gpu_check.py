@@ -45,7 +45,11 @@ def steps(programs: Path) -> list[Step]:
         Step("jobs on the GPU", [str(programs / "gpu_jobs"), "--nocapture"], 180),
         Step("quickstart", quickstart, 120),
         Step("the benchmark's data", [sweepr, "data", "fetch", "scan-mcd"], 30),
-        Step("training benchmark", [sys.executable, str(ROOT / "bench/training.py"), "--device=cuda", "--repeats=1"], SECONDS_IN_ALL),
+        Step(
+            "training benchmark",
+            [sys.executable, str(ROOT / "bench/training.py"), "--device=cuda", "--repeats=1"],
+            SECONDS_IN_ALL,
+        ),
     ]
 
 
@@ -112,7 +116,9 @@ def main() -> None:
     options = parser.parse_args()
     programs = options.programs.resolve()
     if not (programs / "sweepr").is_file():
-        sys.exit(f"there is no {programs / 'sweepr'}; run `make gpu-check-programs` on a machine with Rust, and copy that folder here")
+        sys.exit(
+            f"there is no {programs / 'sweepr'}; run `make gpu-check-programs` on a machine with Rust, and copy that folder here"
+        )
 
     deadline = time.monotonic() + SECONDS_IN_ALL
     outcomes = []

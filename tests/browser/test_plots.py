@@ -162,7 +162,9 @@ def test_many_curves_are_each_drawn_as_in_sql(all_three):
         # Lines of one colour are one series, with a gap after each.
         pieces = groupby(points, key=lambda point: point[1] is not None)
         drawn += [flat(piece) for is_line, piece in pieces if is_line]
-    rows = all_three.sql("SELECT job, step, value FROM curves WHERE sweep = 'grid' AND metric = 'val_acc' ORDER BY 1, 2")
+    rows = all_three.sql(
+        "SELECT job, step, value FROM curves WHERE sweep = 'grid' AND metric = 'val_acc' ORDER BY 1, 2"
+    )
     expected = [flat(row[1:] for row in own) for _, own in groupby(rows, key=lambda row: row[0])]
     assert len(lines(page)) < 20 < len(expected)
     assert sorted(drawn) == sorted(expected)
@@ -300,7 +302,9 @@ log(split="test", acc=depth / 20)
 
 
 def test_labelled_metrics_and_fields_of_mappings_are_declared_as_they_are_shown(lab):
-    grid = "grid: {model: [{kind: mlp, depth: 2}, {kind: mlp, depth: 4}, {kind: cnn, depth: 3}, {kind: cnn, depth: 1}]}\n"
+    grid = (
+        "grid: {model: [{kind: mlp, depth: 2}, {kind: mlp, depth: 4}, {kind: cnn, depth: 3}, {kind: cnn, depth: 1}]}\n"
+    )
     sweep = 'name: labelled\ncommand: [python3, train.py, "${args}"]\n' + grid
     lab.write({"train.py": LABELLED, "labelled.yaml": sweep})
     lab.run("run", "labelled.yaml")
