@@ -34,7 +34,7 @@ gpu-check-programs:
 # Without Rust, it takes the programs that were copied to dist/gpu-check, and python3's own torch.
 gpu-check:
 	@if command -v cargo >/dev/null; then \
-		$(MAKE) --no-print-directory gpu-check-programs && "$$(bash scripts/setup.sh bench)" scripts/gpu_check.py; \
+		$(MAKE) --no-print-directory gpu-check-programs && "$$(bash scripts/setup.sh gpu-check)" scripts/gpu_check.py; \
 	else python3 scripts/gpu_check.py; fi
 
 test-install:

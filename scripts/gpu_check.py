@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -54,17 +55,21 @@ def steps(programs: Path) -> list[Step]:
 
 
 def set_up_environment(programs: Path, folder: Path) -> None:
-    torch = find_spec("torch")
-    if torch is None or torch.origin is None:
-        sys.exit(f"{sys.executable} has no torch; install torch=={(ROOT / '.torch-version').read_text().strip()}")
-    torch_folder = os.environ.setdefault("SWEEPR_TORCH", str(Path(torch.origin).parent))
+    for package in ["torch", "numpy", "safetensors"]:
+        if find_spec(package) is None:
+            version = (ROOT / ".torch-version").read_text().strip()
+            sys.exit(f"{sys.executable} has no {package}; install torch=={version}, numpy and safetensors")
+    torch_folder = os.environ.get("SWEEPR_TORCH") or distribution("torch").locate_file("torch")
     libraries = [f"{torch_folder}/lib", *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     os.environ.update(
         LD_LIBRARY_PATH=":".join(libraries),
         SWEEPR=str(programs / "sweepr"),
+        SWEEPR_DATA=os.path.abspath(os.environ.get("SWEEPR_DATA") or ROOT / "target/data"),
         SWEEPR_HOME=str(folder / "home"),
         SWEEPR_TEST_PROGRAM=str(programs / "sweepr"),
         SWEEPR_TEST_PYTHON=sys.executable,
+        SWEEPR_TEST_REPOSITORY=str(ROOT),
+        SWEEPR_TORCH=str(torch_folder),
         SWEEPR_URL="",
     )
 
@@ -116,9 +121,7 @@ def main() -> None:
     options = parser.parse_args()
     programs = options.programs.resolve()
     if not (programs / "sweepr").is_file():
-        sys.exit(
-            f"there is no {programs / 'sweepr'}; run `make gpu-check-programs` on a machine with Rust, and copy that folder here"
-        )
+        sys.exit(f"{programs} has no sweepr; run `make gpu-check-programs` where there is Rust, and copy it here")
 
     deadline = time.monotonic() + SECONDS_IN_ALL
     outcomes = []

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks the tools that a build needs, and installs the pinned torch into a user cache.
-# Prints the folder of the torch package. With "test" or "bench", installs what those need and prints their Python;
+# Prints the folder of the torch package. With "test", "bench" or "gpu-check", installs what those need and prints their Python;
 # with "python", only prints that.
 set -euo pipefail
 
@@ -48,6 +48,9 @@ install() {
 check_tools
 if [ "${1:-}" = python ]; then
     make_environment
+    echo "$python"
+elif [ "${1:-}" = gpu-check ]; then
+    install "$1" "what \`make $1\` needs" "torch==$version" numpy safetensors
     echo "$python"
 elif [ -n "${1:-}" ]; then
     # shellcheck disable=SC2046 # One requirement to a word.

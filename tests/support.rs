@@ -1,14 +1,22 @@
 //! What tests in several crates need from outside the checkout. `make test` provides the Python.
 #![allow(dead_code)]
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use serde_json::Value;
 
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+    // `make gpu-check` runs tests on another machine than the one that built them.
+    static ELSEWHERE: LazyLock<Option<OsString>> =
+        LazyLock::new(|| std::env::var_os("SWEEPR_TEST_REPOSITORY"));
+    match &*ELSEWHERE {
+        Some(folder) => Path::new(folder),
+        None => Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap(),
+    }
 }
 
 /// The published data sets. Without them, the calling test says that it was skipped.

@@ -378,6 +378,9 @@ pub struct Worker {
     /// After this long, have jobs save their checkpoints and end; a job whose `time` is longer does not start
     #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
     pub time_limit: Option<Duration>,
+    /// Fail if there is no GPU, instead of running `gpus: auto` jobs on CPUs
+    #[arg(long)]
+    pub require_gpu: bool,
     /// A further name for the GPUs, that a job's `gpu_type` may ask for
     #[arg(long, value_name = "NAME")]
     pub gpu_type: Option<String>,

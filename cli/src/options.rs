@@ -131,6 +131,7 @@ impl Worker {
             is_temporary: self.temporary,
             idle: self.idle,
             time_limit: self.time_limit,
+            requires_gpu: self.require_gpu,
             gpu_type: self.gpu_type,
             allocation: self.allocation,
         }

@@ -159,8 +159,12 @@ fn project(folder: &Path) -> Finding {
     match std::fs::read_dir(folder) {
         Ok(_) => Finding::Ok(folder.display().to_string()),
         Err(error) => absent(
-            format!("cannot read {}: {error}", folder.display()),
-            "code travels through the coordinator, but `links` and an environment in that folder do not",
+            format!(
+                "the node does not see {} ({})",
+                folder.display(),
+                error.kind()
+            ),
+            "that is usual for pods. Code travels, but no other file or folder unless the sweep lists it under `data`",
         ),
     }
 }
@@ -170,7 +174,7 @@ fn gpus() -> Finding {
     match devices(trainer.as_ref()) {
         Finding::Absent { .. } => broken(
             "the allocation has none",
-            "check which nodes the pool takes, and that its `setup` leaves CUDA_VISIBLE_DEVICES alone",
+            "check which nodes the pool takes, that its `setup` leaves CUDA_VISIBLE_DEVICES alone, and that libnvidia-ml.so.1 can be loaded",
         ),
         Finding::Ok(names) if trainer.is_none() => absent(
             format!("given {names}, but no kernel was tried"),

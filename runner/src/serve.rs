@@ -77,10 +77,16 @@ impl ServeOptions {
         } else {
             "127.0.0.1"
         };
-        vec![
-            format!("{interface}:{USUAL_PORT}"),
-            format!("{interface}:0"),
-        ]
+        let mut addresses = vec![format!("{interface}:{USUAL_PORT}")];
+        // An advertised port would lead to whoever has the usual one.
+        if self
+            .advertise
+            .as_ref()
+            .is_none_or(|advertised| !advertised.contains(':'))
+        {
+            addresses.push(format!("{interface}:0"));
+        }
+        addresses
     }
 
     pub(crate) async fn start(&self, location: &Location, lock: HomeLock) -> Result<Coordinator> {

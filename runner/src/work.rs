@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sweepr_worker::trainer::Trainer;
 
 use crate::interruption::Interruption;
@@ -19,6 +19,7 @@ pub struct WorkOptions {
     /// It ends once it has had no job for this long.
     pub idle: Option<Duration>,
     pub time_limit: Option<Duration>,
+    pub requires_gpu: bool,
     /// A further name for its GPUs, which a sweep's `gpu_type` may match.
     pub gpu_type: Option<String>,
     /// By default the Slurm job that it runs in, if any.
@@ -48,6 +49,10 @@ pub async fn work(
         .ok();
 
     let mut worker = options.machine.worker_options(folder, trainer)?;
+    ensure!(
+        !options.requires_gpu || !worker.capacity.gpus.is_empty(),
+        "this worker should have a GPU, but finds none; check CUDA_VISIBLE_DEVICES, and that the driver's libnvidia-ml.so.1 can be loaded"
+    );
     worker.idle = options.idle;
     if options.allocation.is_some() {
         worker.allocation = options.allocation.clone();

@@ -26,7 +26,8 @@ with open(os.environ["SWEEPR_METRICS"], "a") as out:
         print(json.dumps({{"step": step, "val_acc " + hostile: value, "part": hostile}}), file=out)
         print(json.dumps({{"step": step, "val_acc " + hostile: value / 2, "part": "plain"}}), file=out)
         print(json.dumps({{"step": step, "validation/a_very_long_name_for_a_metric/loss": 1 - value}}), file=out)
-picture = '<svg xmlns="http://www.w3.org/2000/svg" width="80" height="40"><script>alert(2)</script><circle r="30"/></svg>'
+picture = '<svg xmlns="http://www.w3.org/2000/svg" width="80" height="40">'
+picture += '<script>alert(2)</script><circle r="30"/></svg>'
 open(os.environ["SWEEPR_OUT"] + "/" + hostile + ".svg", "w").write(picture)
 """
 SWEEP = f"""name: "odd <b>name & #1"

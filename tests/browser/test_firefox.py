@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import studies
+import sample_sweeps
 from marionette_driver import By, Wait, errors
 from marionette_driver.keys import Keys
 from marionette_driver.marionette import Marionette
@@ -78,7 +78,7 @@ def firefox(tmp_path):
 
 
 def test_from_the_leaderboard_to_the_paper_and_a_new_submission(lab, firefox):
-    lab.write({**studies.FILES, "grid.yaml": studies.GRID.replace("0, 0.1, 0.2, 0.3, 0.4", "0")})
+    lab.write({**sample_sweeps.FILES, "grid.yaml": sample_sweeps.GRID.replace("0, 0.1, 0.2, 0.3, 0.4", "0")})
     lab.serve()
     lab.run("submit", "grid.yaml")
     firefox.navigate(lab.link)

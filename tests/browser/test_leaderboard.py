@@ -5,7 +5,7 @@ import io
 import re
 
 import pytest
-import studies
+import sample_sweeps
 from lab import click, download, download_csv, set_filter, settle, texts
 from playwright.sync_api import expect
 from pytest import approx
@@ -16,7 +16,7 @@ METRICS = ["val_acc", "test_acc", "loss", "size"]
 
 @pytest.fixture(scope="module")
 def grid(shared_lab):
-    return studies.run(shared_lab, "grid")
+    return sample_sweeps.run(shared_lab, "grid")
 
 
 def shown(page):

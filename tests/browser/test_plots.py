@@ -7,7 +7,7 @@ import subprocess
 from itertools import accumulate, groupby
 
 import pytest
-import studies
+import sample_sweeps
 from lab import chart, click, download, drag, keep, on_screen, series, set_filter, settle, texts
 from playwright.sync_api import expect
 from pytest import approx
@@ -18,7 +18,7 @@ ITS_CURVES = "/sweeps/grid/curves?metric=loss&q=lr%3D0.01+layers%3D24+dropout%3D
 
 @pytest.fixture(scope="module")
 def all_three(shared_lab):
-    return studies.run(shared_lab, "grid", "random", "search")
+    return sample_sweeps.run(shared_lab, "grid", "random", "search")
 
 
 def lines(page, host="curve-0"):
@@ -222,7 +222,7 @@ def declare(lab, page, sweep, card):
     yaml = page.locator("#yaml").inner_text()
     name = yaml.split("\n")[1].strip(" :")
     keep(page, f"declare-{name}")
-    lab.write({"paper.yaml": studies.FILES[f"{sweep}.yaml"] + yaml})
+    lab.write({"paper.yaml": sample_sweeps.FILES[f"{sweep}.yaml"] + yaml})
     _, pdf = download(page, "PDF")
     return name, pdf
 

@@ -225,7 +225,8 @@ def test_every_artifact_is_in_a_tree_under_its_name(lab):
 
 def test_the_log_and_long_parameters_are_in_reach_on_a_phone(lab):
     lab.serve()
-    script = 'echo started; for m in a b c d e f g h; do for s in 1 2; do echo "{\\"step\\": $s, \\"$m\\": $s}"; done; done >> $SWEEPR_METRICS'
+    script = "echo started; for m in a b c d e f g h; do for s in 1 2; do "
+    script += 'echo "{\\"step\\": $s, \\"$m\\": $s}"; done; done >> $SWEEPR_METRICS'
     submit(
         lab, script, "params: {model.encoder.attention.relative_position_max_distance: 12345}", arguments='"${args}"'
     )

@@ -115,3 +115,9 @@ fn a_card_that_others_use_gets_no_job_until_they_are_done_but_one_with_our_own_j
     second.finish().succeeded();
     assert_eq!(project.noted("runs"), ["2", "0"]);
 }
+
+#[test]
+fn a_worker_that_was_promised_a_gpu_does_not_go_on_without() {
+    let refusal = Project::new(&[]).refused(&["worker", "--require-gpu"]);
+    assert_says(&refusal, "should have a GPU, but finds none");
+}

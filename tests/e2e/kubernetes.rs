@@ -16,8 +16,7 @@ pub fn pods(project: &Project, keys: &str) -> String {
         "kubernetes: {{{keys}, template: {{spec: {{
             volumes: [{{name: notes, hostPath: {{path: {notes}}}}}],
             containers: [{{env: [{{name: NOTES, value: /notes}}], volumeMounts: [{{name: notes, mountPath: /notes}}],
-                resources: {{requests: {{cpu: 10m}}}}}}],
-            initContainers: [{{name: fetch-sweepr, resources: {{requests: {{cpu: 10m}}}}}}]}}}}}}"
+                resources: {{requests: {{cpu: 10m}}}}}}]}}}}}}"
     )
 }
 
@@ -45,8 +44,11 @@ fn a_job_outlives_eviction_deletion_and_its_coordinator_and_nothing_is_left() {
     );
     assert_says(&site.project.ok(&["allocations"]).stdout, "main");
 
-    site.shell(EVICT);
+    // The user turns to another cluster meanwhile.
+    site.shell("cp $KUBECONFIG $NOTES/kubeconfig; kubectl config set-context other --cluster=none; kubectl config use-context other");
+    site.shell(&format!("export KUBECONFIG=$NOTES/kubeconfig; {EVICT}"));
     site.wait_for_resumed_jobs(1);
+    site.shell("kubectl config use-context test");
     assert_says(
         &site.project.ok(&["allocations"]).stdout,
         "EvictionByEvictionAPI",
@@ -194,7 +196,8 @@ kubectl label namespace sweepr pod-security.kubernetes.io/warn=restricted
 cp -rn $REPOSITORY/deploy/kubernetes/. $NOTES/deploy/shipped
 kubectl apply --kustomize $NOTES/deploy/shipped --dry-run=server --warnings-as-errors
 kubectl apply --kustomize $NOTES/deploy
-kubectl --namespace=sweepr rollout status deployment/sweepr"#;
+kubectl --namespace=sweepr rollout status deployment/sweepr
+kubectl label namespace sweepr pod-security.kubernetes.io/enforce=restricted"#;
 
 #[test]
 fn the_shipped_manifests_run_a_coordinator_that_starts_its_own_workers() {
@@ -204,7 +207,9 @@ fn the_shipped_manifests_run_a_coordinator_that_starts_its_own_workers() {
     );
     let pools = format!(
         "poll: 1s\npools: {{main: {{idle: 1s, kubernetes: {{image: localhost/bare:1, template: {{spec: {{
-            securityContext: {{runAsUser: 2000}}, hostAliases: [{{ip: {ADDRESS}, hostnames: [sweepr]}}]}}}}}}}}}}"
+            securityContext: {{runAsNonRoot: true, runAsUser: 2000, seccompProfile: {{type: RuntimeDefault}}}},
+            containers: [{{securityContext: {{allowPrivilegeEscalation: false, capabilities: {{drop: [ALL]}}}}}}],
+            hostAliases: [{{ip: {ADDRESS}, hostnames: [sweepr]}}]}}}}}}}}}}"
     );
     std::fs::create_dir_all(project.note("deploy/shipped")).unwrap();
     std::fs::write(project.note("deploy/shipped/cluster.yaml"), pools).unwrap();
@@ -222,7 +227,12 @@ fn the_shipped_manifests_run_a_coordinator_that_starts_its_own_workers() {
             token.trim()
         ))
     };
-    sweepr("submit sweep.yaml --wait");
+    site.project.write("splits/a.txt", "1");
+    site.project.write("unrelated.txt", "1");
+    let script = site.project.read("job.sh") + "\ncat splits/* || true";
+    site.project.write("job.sh", script);
+    let said = sweepr("submit sweep.yaml --wait 2>&1");
+    assert_says(&said, "its worker did not have splits, which it names");
     wait_until("the worker to leave", || {
         site.shell(LEFT).lines().count() == 1
     });
@@ -232,7 +242,7 @@ fn the_shipped_manifests_run_a_coordinator_that_starts_its_own_workers() {
         "1"
     );
 
-    site.shell("kubectl --namespace=sweepr rollout restart deployment/sweepr; kubectl --namespace=sweepr rollout status deployment/sweepr");
+    site.shell("kubectl label namespace sweepr pod-security.kubernetes.io/enforce-; kubectl --namespace=sweepr rollout restart deployment/sweepr; kubectl --namespace=sweepr rollout status deployment/sweepr");
     let values =
         sweepr("sql 'SELECT CAST(value AS INTEGER) AS value FROM results ORDER BY 1' --format csv");
     assert_eq!(values.lines().collect::<Vec<_>>(), ["value", "4", "5"]);

@@ -59,6 +59,8 @@ pub fn worker_arguments(pool: &Pool) -> Vec<String> {
     ];
     if pool.gpus == 0 {
         words.push("--gpus=none".to_owned());
+    } else {
+        words.push("--require-gpu".to_owned());
     }
     if let Some(kind) = &pool.gpu_type {
         words.push(format!("--gpu-type={kind}"));

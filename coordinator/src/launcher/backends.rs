@@ -62,7 +62,7 @@ impl Backends {
                     .filter(|pool| pool.namespace() == Some(place))
                     .cloned()
                     .collect();
-                let kubernetes = Kubernetes::new(place.clone(), &home, shipment.clone())?;
+                let kubernetes = Kubernetes::new(place, &home, shipment.clone()).await?;
                 members.push(Member {
                     pools: names(&own),
                     backend: Box::new(kubernetes),

@@ -8,6 +8,7 @@ use super::backends::Backends;
 
 /// Slurm itself kills what is left 30 seconds after a cancellation, unless a site allows longer.
 const LEAST_PATIENCE: Duration = Duration::from_secs(90);
+const MOST_FAILED_LISTINGS: u32 = 10;
 const LONGEST_POLL: Duration = Duration::from_secs(2);
 
 /// Cancels every allocation, and waits until they are gone. `known` are cancelled if none can be listed.
@@ -20,6 +21,7 @@ pub async fn release(backends: &Backends, cluster: &Cluster, known: Vec<String>)
     let patience = LEAST_PATIENCE + longest_stop.unwrap_or_default();
     let start = Instant::now();
     let mut is_cancelled = false;
+    let mut failed_listings = 0;
     while start.elapsed() < patience {
         let listed = list_live(backends).await;
         if !is_cancelled {
@@ -31,8 +33,17 @@ pub async fn release(backends: &Backends, cluster: &Cluster, known: Vec<String>)
                 }
             }
         }
-        // Without a list, their end cannot be waited for.
-        if is_cancelled && listed.is_none_or(|live| live.is_empty()) {
+        failed_listings = if listed.is_some() {
+            0
+        } else {
+            failed_listings + 1
+        };
+        let is_over = match listed {
+            Some(live) => live.is_empty(),
+            // Without a list, their end cannot be waited for.
+            None => known.is_empty() || failed_listings >= MOST_FAILED_LISTINGS,
+        };
+        if is_cancelled && is_over {
             return;
         }
         tokio::time::sleep(cluster.poll.min(LONGEST_POLL)).await;

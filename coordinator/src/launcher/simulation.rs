@@ -88,7 +88,7 @@ impl Allocation {
                 json!({"waiting": {"reason": "ImagePullBackOff"}}),
             ),
             State::Idle | State::Busy | State::Stopping => json!({"phase": "Running"}),
-            State::Completed => json!({"phase": "Succeeded"}),
+            State::Completed => with_container("Succeeded", json!({"terminated": {"exitCode": 0}})),
             State::OutOfMemory => with_container(
                 "Failed",
                 json!({"terminated": {"reason": "OOMKilled", "exitCode": 137}}),

@@ -30,6 +30,14 @@ pub enum Trial {
     Unfinished(String),
 }
 
+struct Awaited {
+    /// Its pool's.
+    index: usize,
+    id: String,
+    /// Since when it has had only reasons that may mean that it will never start.
+    blocked_since: Option<Instant>,
+}
+
 /// Gives a trial for each pool, in their order. Each asks for just what a worker would, since a limit on time or size is
 /// among the things that can go wrong.
 ///
@@ -43,7 +51,6 @@ pub async fn try_pools(
 ) -> Result<Vec<Trial>> {
     let backends = Backends::new(options, home, address).await?;
     let mut trials = Vec::new();
-    // Each with its place in `trials`.
     let mut awaited = Vec::new();
     for pool in &options.cluster.pools {
         match backends
@@ -51,34 +58,38 @@ pub async fn try_pools(
             .await
         {
             Ok(id) => {
-                awaited.push((trials.len(), id));
+                awaited.push(Awaited {
+                    index: trials.len(),
+                    id,
+                    blocked_since: None,
+                });
                 trials.push(Trial::Unfinished("submitted".to_owned()));
             }
             Err(error) => trials.push(Trial::Refused(format!("{error:#}"))),
         }
     }
-    let ids: Vec<String> = awaited.iter().map(|(_, id)| id.clone()).collect();
+    let ids: Vec<String> = awaited.iter().map(|one| one.id.clone()).collect();
 
-    let start = Instant::now();
     while !awaited.is_empty() {
         let pause = tokio::time::sleep(options.cluster.poll.min(LONGEST_POLL));
         if stop_waiting.run_until_cancelled(pause).await.is_none() {
             break;
         }
         let listed = backends.list().await;
-        for (index, id) in &awaited {
-            trials[*index] = match &listed {
-                Ok(listed) => state_of(id, listed, start.elapsed(), &backends),
+        for one in &mut awaited {
+            trials[one.index] = match &listed {
+                Ok(listed) => state_of(one, listed, &backends),
                 Err(error) => Trial::Unfinished(format!("unknown: {error:#}")),
             };
         }
-        awaited.retain(|(index, _)| matches!(trials[*index], Trial::Unfinished(_)));
+        awaited.retain(|one| matches!(trials[one.index], Trial::Unfinished(_)));
     }
     release(&backends, &options.cluster, ids).await;
     Ok(trials)
 }
 
-fn state_of(id: &str, listed: &[QueueEntry], waited: Duration, backends: &Backends) -> Trial {
+fn state_of(awaited: &mut Awaited, listed: &[QueueEntry], backends: &Backends) -> Trial {
+    let id = awaited.id.as_str();
     let entry = listed.iter().find(|entry| entry.id == id);
     let Some(entry) = entry.filter(|entry| !entry.status.has_ended()) else {
         let (mut summary, log) = match backends.log(id) {
@@ -92,8 +103,17 @@ fn state_of(id: &str, listed: &[QueueEntry], waited: Duration, backends: &Backen
         }
         return Trial::Ran { log, summary };
     };
-    if matches!(entry.outlook, Outlook::HopelessAfter(patience) if waited >= patience) {
-        return Trial::WillNeverStart(entry.reason.clone());
+    if let Outlook::HopelessAfter(patience) = entry.outlook {
+        if awaited
+            .blocked_since
+            .get_or_insert_with(Instant::now)
+            .elapsed()
+            >= patience
+        {
+            return Trial::WillNeverStart(entry.reason.clone());
+        }
+    } else {
+        awaited.blocked_since = None;
     }
     let state = format!("{} {}", entry.status.as_str(), entry.reason);
     Trial::Unfinished(state.trim().to_owned())

@@ -1,5 +1,6 @@
 //! A command's private copy of its project: making it, watching what the job reads, and clearing up afterwards.
 
+mod absent;
 mod leftovers;
 mod place;
 mod project_copy;

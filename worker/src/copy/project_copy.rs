@@ -1,6 +1,6 @@
 //! A copy of the project while one job has it, and what the job has done with it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use sweepr_spec::project::{Usage, file_name, folders_of, is_within, seen_from};
 use sweepr_spec::text::list_some;
 use sweepr_spec::wire::SharedWrite;
 
+use super::absent;
 use super::leftovers::Leftovers;
 use super::place::{Place, Written};
 use super::python;
@@ -251,6 +252,7 @@ impl ProjectCopy {
     ) -> (Findings, io::Result<()>) {
         let mut notes = Vec::new();
         let mut usage = self.usage(activity, differences, &mut notes);
+        notes.extend(self.note_on_absent(&usage, spec));
         let mut leftovers = Leftovers {
             tree: &self.tree,
             source: &self.source,
@@ -356,6 +358,46 @@ impl ProjectCopy {
             "it read {}, which had changed since the submission, so earlier jobs may have read other content. Run the \
              sweep again to renew those, or list the path under `data`",
             list_some(edited)
+        ))
+    }
+
+    fn note_on_absent(&self, usage: &Usage, spec: &JobSpec) -> Option<String> {
+        let Source {
+            snapshot, project, ..
+        } = &*self.source;
+        let present: HashSet<&Path> = self.links.iter().map(PathBuf::as_path).collect();
+        let links = project
+            .links
+            .keys()
+            .filter(|name| !present.contains(Path::new(name)));
+        let loose = project
+            .loose
+            .keys()
+            .filter(|name| !self.loose.contains_key(*name));
+        let lacking: Vec<&str> = links.chain(loose).map(String::as_str).collect();
+        if lacking.is_empty() {
+            return None;
+        }
+        let params: Vec<_> = spec.params.values().collect();
+        let env: Vec<_> = spec.env.values().collect();
+        let mut text = serde_json::json!([spec.program, params, env, spec.paths.links]).to_string();
+        for name in snapshot.files.keys() {
+            if usage.read.contains(name) || (usage.read_everything && !project.data.contains(name))
+            {
+                text.push('\n');
+                text += &String::from_utf8_lossy(
+                    &std::fs::read(self.tree.root.join(name)).unwrap_or_default(),
+                );
+            }
+        }
+        let named = absent::named_in(&text, &lacking);
+        if named.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "its worker did not have {}, which it names, so it ran WITHOUT that. List what it reads under `data`, which \
+             travels, and what it writes under `outputs`",
+            list_some(named.iter().map(|name| seen_from(&snapshot.start, name)))
         ))
     }
 

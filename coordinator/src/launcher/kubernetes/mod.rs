@@ -31,12 +31,12 @@ pub struct Kubernetes {
     /// For the pods' logs.
     folder: PathBuf,
     shipment: Shipment,
-    /// The Secret exists, and names this coordinator.
+    /// This coordinator has written the Secret, so it does not name an earlier one.
     is_secret_current: AtomicBool,
 }
 
 impl Kubernetes {
-    pub fn new(namespace: Namespace, home: &Path, shipment: Shipment) -> Result<Self> {
+    pub async fn new(namespace: &Namespace, home: &Path, shipment: Shipment) -> Result<Self> {
         let folder = home.join("kubernetes");
         // Two people's home folders may have one path, and a folder's copy has the same id.
         let id =
@@ -46,14 +46,11 @@ impl Kubernetes {
             home.to_string_lossy(),
             namespace.context,
             namespace.name
-        ])
-        .to_string();
+        ]);
+        let hash = Digest::of(identity.to_string()).short() as u32;
         Ok(Self {
-            namespace,
-            owner: format!(
-                "sweepr-{:08x}",
-                Digest::of(identity.as_bytes()).short() as u32
-            ),
+            namespace: with_current_defaults(namespace).await,
+            owner: format!("sweepr-{hash:08x}"),
             folder,
             shipment,
             is_secret_current: AtomicBool::new(false),
@@ -61,15 +58,7 @@ impl Kubernetes {
     }
 
     async fn kubectl(&self, arguments: &[&str], input: &str) -> Result<String> {
-        let mut command = Command::new("kubectl");
-        if let Some(context) = &self.namespace.context {
-            command.arg(format!("--context={context}"));
-        }
-        if let Some(name) = &self.namespace.name {
-            command.arg(format!("--namespace={name}"));
-        }
-        command.args(arguments);
-        call(command, input).await
+        kubectl(&self.namespace, arguments, input).await
     }
 
     fn owns(&self, id: &str) -> bool {
@@ -81,9 +70,6 @@ impl Kubernetes {
     }
 
     async fn update_secret(&self) -> Result<()> {
-        if self.is_secret_current.load(Ordering::Relaxed) {
-            return Ok(());
-        }
         let secret = json!({
             "apiVersion": "v1",
             "kind": "Secret",
@@ -122,6 +108,7 @@ impl Kubernetes {
             has_certificates: self.shipment.has_certificates(),
         };
         let manifest = pod.manifest()?.to_string();
+        // Each time, since somebody may have deleted it, and the pod would wait for it for ever.
         self.update_secret().await?;
         self.kubectl(&["create", "--filename=-"], &manifest).await?;
         Ok(name)
@@ -152,7 +139,7 @@ impl Kubernetes {
         if pods.iter().all(|pod| pod.entry.status.has_ended()) {
             self.is_secret_current.store(false, Ordering::Relaxed);
             self.delete("secrets", &[&self.owner]).await?;
-        } else {
+        } else if !self.is_secret_current.load(Ordering::Relaxed) {
             self.update_secret().await?;
         }
         Ok(pods.into_iter().map(|pod| pod.entry).collect())
@@ -208,6 +195,36 @@ impl Backend for Kubernetes {
             },
             Err(_) => Log::Missing("its pod left no log".to_owned()),
         })
+    }
+}
+
+async fn kubectl(namespace: &Namespace, arguments: &[&str], input: &str) -> Result<String> {
+    let mut command = Command::new("kubectl");
+    if let Some(context) = &namespace.context {
+        command.arg(format!("--context={context}"));
+    }
+    if let Some(name) = &namespace.name {
+        command.arg(format!("--namespace={name}"));
+    }
+    command.args(arguments);
+    call(command, input).await
+}
+
+/// The user may switch to another context during a sweep, where neither pods nor the token belong.
+/// Within a cluster there is no context, and nothing to switch.
+async fn with_current_defaults(given: &Namespace) -> Namespace {
+    let view = kubectl(given, &["config", "view", "--minify", "--output=json"], "").await;
+    let view: Value = serde_json::from_str(&view.unwrap_or_default()).unwrap_or_default();
+    let current = &view["contexts"][0];
+    let Some(context) = current["name"].as_str() else {
+        return given.clone();
+    };
+    let default = current["context"]["namespace"]
+        .as_str()
+        .unwrap_or("default");
+    Namespace {
+        context: Some(context.to_owned()),
+        name: Some(given.name.as_deref().unwrap_or(default).to_owned()),
     }
 }
 

@@ -1,5 +1,7 @@
 //! The pod that holds a worker.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 use sweepr_spec::cluster::{PodSettings, Pool, WORKER_CONTAINER};
@@ -16,6 +18,11 @@ pub const POOL_ANNOTATION: &str = "sweepr/pool";
 const FOLDER: &str = "/sweepr";
 const SECRET_FOLDER: &str = "/sweepr-secret";
 const GPU_RESOURCE: &str = "nvidia.com/gpu";
+/// Where GKE mounts the driver. Not every image looks there.
+const FIND_DRIVER: &str =
+    "export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/nvidia/lib64\n";
+/// The worker keeps its own time limit. Kubernetes' deadline is for one that hangs, and starts before the image is pulled.
+const LONGEST_PULL: Duration = Duration::from_secs(3600);
 
 pub struct Pod<'a> {
     pub name: &'a str,
@@ -36,11 +43,6 @@ impl Pod<'_> {
         let mut pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": {
-                "name": self.name,
-                "labels": labels(self.owner),
-                "annotations": {POOL_ANNOTATION: self.pool.name},
-            },
             "spec": {
                 "restartPolicy": "Never",
                 "terminationGracePeriodSeconds": self.pool.stopping_time().as_secs(),
@@ -61,13 +63,17 @@ impl Pod<'_> {
             },
         });
         if self.pool.has_time_limit() {
-            pod["spec"]["activeDeadlineSeconds"] = json!(self.pool.time.as_secs().max(1));
+            pod["spec"]["activeDeadlineSeconds"] =
+                json!(self.pool.time.saturating_add(LONGEST_PULL).as_secs());
         }
         if self.pool.gpus > 0 {
             pod["spec"]["tolerations"] =
                 json!([{"key": GPU_RESOURCE, "operator": "Exists", "effect": "NoSchedule"}]);
         }
         merge(&mut pod, &self.settings.template);
+        // Last, so that a template's empty `labels:` cannot take away what the pod is found by.
+        let metadata = json!({"name": self.name, "labels": labels(self.owner), "annotations": {POOL_ANNOTATION: self.pool.name}});
+        merge(&mut pod["metadata"], &metadata);
         Ok(pod)
     }
 
@@ -77,7 +83,17 @@ impl Pod<'_> {
         if let Some(bytes) = self.pool.memory_bytes {
             limits["memory"] = json!(bytes.to_string());
         }
-        json!({"requests": limits, "limits": limits})
+        let mut resources = json!({"requests": limits, "limits": limits});
+        // Or the first container would go on asking for what the template has taken from the worker.
+        let given = &self.settings.template["spec"]["containers"][0]["resources"];
+        for bound in ["requests", "limits"] {
+            for kind in ["cpu", "memory"] {
+                if let Some(amount) = given[bound].get(kind) {
+                    merge(&mut resources[bound], &json!({kind: amount}));
+                }
+            }
+        }
+        resources
     }
 
     fn fetch_container(&self) -> Value {
@@ -135,10 +151,12 @@ impl Pod<'_> {
             "bash"
         };
 
+        let mut script = script(self.pool, &line);
         let mut env = Vec::new();
         let mut resources = self.resources();
         if self.pool.gpus > 0 {
             resources["limits"][GPU_RESOURCE] = json!(self.pool.gpus.to_string());
+            script.insert_str(0, FIND_DRIVER);
         } else {
             // CUDA's images ask for all of a node's cards, which are other pods'.
             env.push(json!({"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}));
@@ -151,7 +169,7 @@ impl Pod<'_> {
         Ok(json!({
             "name": WORKER_CONTAINER,
             "image": self.settings.image,
-            "command": shell_command(shell, &script(self.pool, &line)),
+            "command": shell_command(shell, &script),
             "env": env,
             "resources": resources,
             "volumeMounts": mounts,
@@ -230,7 +248,7 @@ pools:
     kubernetes:
       image: lab/torch
       template:
-        metadata: {labels: {kueue.x-k8s.io/queue-name: lab}}
+        metadata: {labels: {kueue.x-k8s.io/queue-name: lab}, annotations: null}
         spec:
           tolerations: [{key: spot, operator: Exists}]
           volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]
@@ -253,6 +271,7 @@ pools:
             "lab"
         );
         assert_eq!(pod["metadata"]["labels"][OWNER_LABEL], "owner");
+        assert_eq!(pod["metadata"]["annotations"][POOL_ANNOTATION], "gpu");
         let spec = &pod["spec"];
         let count = |key: &str| spec[key].as_array().unwrap().len();
         assert_eq!(

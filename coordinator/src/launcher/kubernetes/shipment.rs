@@ -4,11 +4,13 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use sweepr_spec::cluster::LOADER_NAME;
 use sweepr_spec::wire::{API_PREFIX, Address, CA_VARIABLE};
+use tempfile::TempPath;
 use tokio::process::Command;
 
 use crate::access::read_only_token;
@@ -34,6 +36,8 @@ pub struct Shipment {
     address: Address,
     /// In PEM, those that pods are to trust instead of their image's.
     certificates: Option<String>,
+    /// The file goes with the launcher.
+    _archive: Arc<TempPath>,
 }
 
 impl Shipment {
@@ -48,8 +52,9 @@ impl Shipment {
         ldd.arg(program);
         let files = files_for(program, &call(ldd, "").await?);
         let home = Home::new(home)?;
-        tokio::task::spawn_blocking(move || write_archive(&files, &home.program_archive()))
-            .await??;
+        let archive =
+            tokio::task::spawn_blocking(move || write_archive(&files, &home.program_archive()))
+                .await??;
         let address = Address {
             url: address.public_url.clone(),
             ..address.clone()
@@ -57,6 +62,7 @@ impl Shipment {
         Ok(Self {
             address,
             certificates,
+            _archive: Arc::new(archive),
         })
     }
 
@@ -125,7 +131,7 @@ fn files_for(program: &Path, linked: &str) -> Vec<Packed> {
     files
 }
 
-fn write_archive(files: &[Packed], path: &Path) -> Result<()> {
+fn write_archive(files: &[Packed], path: &Path) -> Result<TempPath> {
     let start = format!(
         "#!/bin/sh\n\
          top=${{0%/bin/sweepr}}\n\
@@ -154,5 +160,5 @@ fn write_archive(files: &[Packed], path: &Path) -> Result<()> {
         archive.append_data(&mut header(file.metadata()?.len()), name, file)?;
     }
     archive.into_inner()?.persist(path)?;
-    Ok(())
+    Ok(TempPath::try_from_path(path)?)
 }

@@ -12,7 +12,8 @@ with open(os.environ["SWEEPR_METRICS"], "a") as out:
         loss = 1 / step + 1 - top
         if (p["lr"], p["layers"], p["dropout"], p["seed"]) == (0.01, 24, 0, 3) and step > 4:
             loss = 10.0**step if step < 7 else math.nan
-        print(json.dumps({"step": step, "loss": loss, "val_acc": accuracy, "test_acc": accuracy - step / 1000}), file=out)
+        line = {"step": step, "loss": loss, "val_acc": accuracy, "test_acc": accuracy - step / 1000}
+        print(json.dumps(line), file=out)
     print(json.dumps({"size": p["layers"] * 1000}), file=out)
 """
 GRID = """name: grid
