@@ -179,6 +179,15 @@ impl<'a> ParamReader<'a> {
         self.take(name, Some(default), "true or false", Value::as_bool)
     }
 
+    /// For a flag that a task has gained since its release. Unless it is given it stays out of the key, so that stored
+    /// results stand.
+    pub fn later_flag(&mut self, name: &str, default: bool) -> Result<bool, ParamError> {
+        if !self.has(name) {
+            return Ok(default);
+        }
+        self.flag(name, default)
+    }
+
     pub fn optional_text(&mut self, name: &str) -> Result<Option<String>, ParamError> {
         if !self.has(name) {
             return Ok(None);

@@ -11,6 +11,8 @@ choices!(Positions {
     /// A learned bias on attention for each head and distance.
     Relative = "relative",
     Rotary = "rotary",
+    /// Learned vectors on keys and values for each head and distance.
+    RelativeVectors = "relative_vectors",
 });
 choices!(Norm { Pre = "pre", Post = "post" });
 choices!(Init {
@@ -18,10 +20,13 @@ choices!(Init {
     T5 = "t5",
     /// As `torch.nn` does it.
     Pytorch = "pytorch",
+    /// As in the code of the paper on OOD detection: like `t5`, but queries begin smaller by the root of a head's width,
+    /// and the output layer as in `torch.nn`.
+    Original = "original",
 });
 choices!(Encoder {
     /// As in the code of the paper on OOD detection: inputs stand between a start and an end token. A GRU's also begins
-    /// with small embeddings, and has dropout on its output.
+    /// with small embeddings, and by default has dropout on its output.
     Original = "original",
     /// Stock layers over the words alone.
     Plain = "plain",
@@ -66,6 +71,43 @@ impl Execution {
     }
 }
 
+/// Where the transformer in the code of the paper on OOD detection differs from a stock one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Details {
+    pub attention_dropout: bool,
+    /// Layer norms have biases, even if other layers have none.
+    pub norm_bias: bool,
+    /// So has the output layer.
+    pub output_bias: bool,
+    /// The encoder's embeddings get a layer norm and a second dropout.
+    pub embedding_norm: bool,
+}
+
+impl Details {
+    pub const NAMES: &[&str] = &[
+        "attention_dropout",
+        "norm_bias",
+        "output_bias",
+        "embedding_norm",
+    ];
+    pub const PLAIN: Self = Self {
+        attention_dropout: true,
+        norm_bias: false,
+        output_bias: false,
+        embedding_norm: false,
+    };
+
+    pub fn read(reader: &mut ParamReader<'_>) -> Result<Self, ParamError> {
+        let plain = Self::PLAIN;
+        Ok(Self {
+            attention_dropout: reader.later_flag("attention_dropout", plain.attention_dropout)?,
+            norm_bias: reader.later_flag("norm_bias", plain.norm_bias)?,
+            output_bias: reader.later_flag("output_bias", plain.output_bias)?,
+            embedding_norm: reader.later_flag("embedding_norm", plain.embedding_norm)?,
+        })
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct TransformerConfig {
     pub dim: usize,
@@ -82,6 +124,7 @@ pub struct TransformerConfig {
     /// One layer applied `layers` times: the Universal Transformer.
     pub shared_layers: bool,
     pub encoder: Encoder,
+    pub details: Details,
 }
 
 impl TransformerConfig {
@@ -97,6 +140,10 @@ impl TransformerConfig {
         "bias",
         "init",
     ];
+
+    pub fn has_norm_bias(&self) -> bool {
+        self.bias || self.details.norm_bias
+    }
 
     /// Reads the changes to these defaults. The feed-forward width keeps its ratio to `dim` unless it is given.
     pub fn read(self, reader: &mut ParamReader<'_>) -> Result<Self, ParamError> {
@@ -117,7 +164,10 @@ impl TransformerConfig {
             init: reader.choice("init", Some(self.init))?,
             ..self
         };
-        if config.positions == Positions::Relative {
+        if matches!(
+            config.positions,
+            Positions::Relative | Positions::RelativeVectors
+        ) {
             config.max_distance =
                 reader.integer("max_distance", self.max_distance, 1..=MAX_WIDTH)?;
         }
@@ -141,6 +191,8 @@ pub struct GruConfig {
     pub layers: usize,
     pub dropout: f64,
     pub encoder: Encoder,
+    /// Dropout on the encoder's output. Only the original encoder can have it.
+    pub memory_dropout: bool,
 }
 
 impl GruConfig {
@@ -154,6 +206,8 @@ impl GruConfig {
         }
         let layers = reader.integer("layers", self.layers, 1..=MAX_LAYERS)?;
         Ok(Self {
+            memory_dropout: self.encoder == Encoder::Original
+                && reader.later_flag("memory_dropout", self.memory_dropout)?,
             dim,
             layers,
             dropout: reader.number("dropout", self.dropout, 0.0..=0.99)?,

@@ -10,6 +10,8 @@ pub type Token = i64;
 pub const START: Token = 0;
 /// Stands after an output, and after a marked input.
 pub const END: Token = 1;
+/// Takes up a position in training, but nothing attends to it, and no loss falls on it.
+pub const BLANK: Token = -100;
 /// With a space in them, they cannot be mistaken for a word of the data.
 const MARKERS: [&str; 2] = ["<start of output>", "<end of output>"];
 

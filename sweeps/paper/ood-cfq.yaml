@@ -1,19 +1,29 @@
 # "Detecting compositionally out-of-distribution examples" on CFQ: Tables 2, 3 and 4.
-# Sizes, rates and epochs are the tasks' defaults, which are the paper's. It used one or two seeds for each split.
+# Sizes and epochs are the tasks' defaults, which are the paper's. It used one or two seeds for each split.
 name: ood-cfq
 seeds: [42, 87646464]
 params: {dataset: cfq}
 grid: {split: [mcd1, mcd2, mcd3]}
 resources: {gpus: auto}
 
+# Where the authors' code differs from the task's defaults.
+x-transformer: &their_transformer
+  lr: 1e-4
+  init: original
+  attention_dropout: false
+  norm_bias: true
+  output_bias: true
+  embedding_norm: true
+x-gru: &their_gru {memory_dropout: false}
+
 stages:
   train:
     task: ood-train
     cases:
-      - {arch: transformer, dropout: 0.25, grid: {member: [0, 1, 2, 3, 4]}}
-      - {arch: gru, dropout: 0.1, grid: {member: [0, 1, 2]}}
+      - {arch: transformer, dropout: 0.25, params: *their_transformer, grid: {member: [0, 1, 2, 3, 4]}}
+      - {arch: gru, dropout: 0.1, params: *their_gru, grid: {member: [0, 1, 2]}}
       # Only the GRUs' own ensemble has the higher dropout (footnote 2).
-      - {arch: gru, dropout: 0.25, grid: {member: [0, 1, 2, 3, 4]}}
+      - {arch: gru, dropout: 0.25, params: *their_gru, grid: {member: [0, 1, 2, 3, 4]}}
 
   detect:
     task: ood-detect

@@ -1,21 +1,33 @@
 # "Detecting compositionally out-of-distribution examples" on SCAN: Tables 1, 2 and 4, and Figure 1.
-# Sizes, rates and epochs are the tasks' defaults, which are the paper's.
+# Sizes and epochs are the tasks' defaults, which are the paper's.
 name: ood-scan
 seeds: [42, 87646464, 456852]
 resources: {gpus: auto}
+
+# Where the authors' code differs from the task's defaults.
+x-transformer: &their_transformer
+  lr: 1e-4
+  init: original
+  attention_dropout: false
+  norm_bias: true
+  output_bias: true
+  embedding_norm: true
+x-gru: &their_gru {memory_dropout: false}
 
 stages:
   train:
     task: ood-train
     grid: {split: &splits [jump, turn_left, length, mcd1, mcd2, mcd3]}
     cases:
-      - {arch: transformer, dropout: 0.25, grid: {member: [0, 1, 2, 3, 4]}}
-      - {arch: gru, dropout: 0.1, grid: {member: [0, 1, 2]}}
+      - {arch: transformer, dropout: 0.25, params: *their_transformer, grid: {member: [0, 1, 2, 3, 4]}}
+      - {arch: gru, dropout: 0.1, params: *their_gru, grid: {member: [0, 1, 2]}}
       # Only the GRUs' own ensemble has the higher dropout (footnote 2).
-      - {arch: gru, dropout: 0.25, grid: {member: [0, 1, 2, 3, 4]}}
+      - {arch: gru, dropout: 0.25, params: *their_gru, grid: {member: [0, 1, 2, 3, 4]}}
 
   detect:
     task: ood-detect
+    # Their outputs end with a closing bracket, so the decision to stop is always scored.
+    params: {count_end_token: true}
     grid: {split: *splits}
     tags: [ensemble]
     cases:
@@ -33,14 +45,16 @@ stages:
   analysis_train:
     task: ood-train
     cases:
-      - {split: length, arch: transformer, grid: {positions: [learned, relative]}}
-      - {split: jump_anywhere, arch: transformer}
-      - {split: random, grid: {arch: [transformer, gru]}}
+      - {split: length, arch: transformer, positions: learned, params: *their_transformer}
+      - {split: length, arch: transformer, positions: relative_vectors, params: {<<: *their_transformer, max_distance: 10}}
+      - {split: jump, arch: transformer, shifted_input: jump, params: *their_transformer}
+      - {split: random, arch: transformer, params: *their_transformer}
+      - {split: random, arch: gru, params: *their_gru}
 
   analysis:
     task: ood-detect
     each: analysis_train
-    params: {method: single, lengths: true}
+    params: {method: single, lengths: true, count_end_token: true}
 
 tables:
   table1: &detection
@@ -100,7 +114,7 @@ tables:
     caption: OOD detection with relative positions, "jump" in every position, or a random split
     stage: analysis
     where: {score: [avg_entropy, sum_nll]}
-    rows: [split, *model_and_score, {by: positions, missing: ""}]
+    rows: [split, *model_and_score, {by: positions, missing: ""}, {by: shifted_input, title: Shifted, missing: ""}]
     metrics: [{name: auroc, title: AUROC}, {name: auprc, title: AUPRC}, {name: fpr90, title: FPR90}]
     percent: true
 
@@ -110,7 +124,7 @@ figures:
     kind: histogram
     stage: analysis
     where: {split: length}
-    panels: [{by: positions, labels: {learned: Absolute positions, relative: Relative positions}}]
+    panels: [{by: positions, labels: {learned: Absolute positions, relative_vectors: Relative positions}}]
     series: [{by: part, labels: {id: ID, ood: OOD}}]
     x: {by: length, title: Output length}
     metric: {name: outputs, title: Outputs}

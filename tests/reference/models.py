@@ -13,6 +13,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
 START, END, IGNORED = 0, 1, -100
+BLANK = IGNORED
 
 
 def pad(rows, value=0):
@@ -20,7 +21,7 @@ def pad(rows, value=0):
 
 
 def padding(rows):
-    return pad([[False] * len(row) for row in rows], True)
+    return pad([[token == BLANK for token in row] for row in rows], True)
 
 
 def hiding(hidden):
@@ -30,9 +31,12 @@ def hiding(hidden):
 def call(module, weights, names, *args, **kwargs):
     """Runs a stock module with sweepr's tensors in the place of all its own."""
     given = {}
-    for own, _ in module.named_parameters():
+    for own, stock in module.named_parameters():
         prefix = next(prefix for prefix in names if own.startswith(prefix))
-        given[own] = torch.cat([weights[name + own[len(prefix) :]] for name in names[prefix].split()])
+        parts = [name + own[len(prefix) :] for name in names[prefix].split()]
+        # A stock layer has biases everywhere or nowhere.
+        is_absent = own.endswith("bias") and parts[0] not in weights
+        given[own] = torch.zeros_like(stock) if is_absent else torch.cat([weights[part] for part in parts])
     return torch.func.functional_call(module, given, args, kwargs, strict=True)
 
 
@@ -60,9 +64,24 @@ class RotaryAttention(nn.MultiheadAttention):
         return self.out_proj((scores.softmax(3) @ v).transpose(1, 2).flatten(2)), None
 
 
+class VectorAttention(nn.MultiheadAttention):
+    """Nor has it relative positions on keys and values. `vectors` are those two, for each query and key."""
+
+    def forward(self, x, _key, _value, attn_mask, key_padding_mask, **_):
+        projected = nn.functional.linear(x, self.in_proj_weight, self.in_proj_bias)
+        q, k, v = (part.unflatten(2, (self.num_heads, -1)) for part in projected.chunk(3, 2))
+        on_keys, on_values = (part.unflatten(2, (self.num_heads, -1)) for part in self.vectors)
+        scores = torch.einsum("bthd,tshd->bhts", q, on_keys)
+        scores = scores + torch.einsum("bthd,bshd->bhts", q, k) / math.sqrt(self.head_dim)
+        weights = (scores + attn_mask + key_padding_mask[:, None, None]).softmax(3)
+        context = torch.einsum("bhts,bshd->bthd", weights, v) + torch.einsum("bhts,tshd->bthd", weights, on_values)
+        return self.out_proj(context.flatten(2)), None
+
+
 def stack(weights, name, config, rows, causal, memory=None):
-    dim, heads, tokens = config["dim"], config["heads"], pad(rows)
-    length = tokens.size(1)
+    dim, heads, tokens = config["dim"], config["heads"], pad(rows).clamp_min(START)
+    length, limit = tokens.size(1), config["max_distance"]
+    distances = (torch.arange(length)[None] - torch.arange(length)[:, None]).clamp(-limit, limit) + limit
     x = weights[f"{name}.words.weight"][tokens]
     mask = nn.Transformer.generate_square_subsequent_mask(length) if causal else torch.zeros(length, length)
     if config["positions"] == "learned":
@@ -71,15 +90,20 @@ def stack(weights, name, config, rows, causal, memory=None):
         angle = angles(length, dim)
         x = x + torch.stack([angle.sin(), angle.cos()], 2).flatten(1)
     elif config["positions"] == "relative":
-        limit, at = config["max_distance"], torch.arange(length)
-        bias = weights[f"{name}.distances.weight"][(at[None] - at[:, None]).clamp(-limit, limit) + limit]
+        bias = weights[f"{name}.distances.weight"][distances]
         mask = (mask + bias.permute(2, 0, 1)).repeat(len(rows), 1, 1)
+    norm = nn.LayerNorm(dim, bias=config["norm_bias"])
+    if config["embedding_norm"] and not causal:
+        x = call(norm, weights, {"": f"{name}.embedding_norm."}, x)
 
-    options = {"dropout": 0.0, "batch_first": True, "bias": config["bias"]}
+    options = {"dropout": 0.0, "batch_first": True, "bias": config["norm_bias"]}
     kind = nn.TransformerDecoderLayer if memory else nn.TransformerEncoderLayer
     layer = kind(dim, heads, config["feedforward"], norm_first=config["norm"] == "pre", **options)
     if config["positions"] == "rotary":
         layer.self_attn = RotaryAttention(dim, heads, **options)
+    if config["positions"] == "relative_vectors":
+        layer.self_attn = VectorAttention(dim, heads, **options)
+        layer.self_attn.vectors = [weights[f"{name}.{part}_distances"][distances] for part in ("key", "value")]
     for depth in range(config["layers"]):
         at = f"{name}.layers.{0 if config['shared_layers'] else depth}"
         names = {
@@ -97,7 +121,7 @@ def stack(weights, name, config, rows, causal, memory=None):
         arguments = (memory[0], mask, None, own_padding, memory[1]) if memory else (mask, own_padding)
         x = call(layer, weights, names, x, *arguments)
     if config["norm"] == "pre":
-        x = call(nn.LayerNorm(dim, bias=config["bias"]), weights, {"": f"{name}.norm."}, x)
+        x = call(norm, weights, {"": f"{name}.norm."}, x)
     return x
 
 
@@ -145,7 +169,8 @@ def check(case):
     logits, targets = model(weights, case["config"], inputs, prefixes), pad(case["outputs"], IGNORED)
     nn.functional.cross_entropy(logits.transpose(1, 2), targets, ignore_index=IGNORED, reduction="sum").backward()
     results = {name: tensor.grad.contiguous() for name, tensor in weights.items()}
-    save_file({"logits": logits[targets != IGNORED].detach(), **results}, case["results"])
+    unpadded = torch.cat([row[: len(prefix)] for row, prefix in zip(logits, prefixes, strict=True)])
+    save_file({"logits": unpadded.detach(), **results}, case["results"])
 
 
 cases = json.load(sys.stdin)

@@ -6,6 +6,7 @@ mod support;
 
 mod cases {
     pub mod against_pytorch;
+    pub mod authors;
     pub mod encoders;
     pub mod kernels;
     pub mod models;

@@ -8,8 +8,8 @@ use super::trajectory::{Relabelling, Trajectory};
 use crate::data::{DataParams, Dataset, Parts};
 use crate::limits::MAX_COUNT;
 use crate::model::{
-    Decay, Encoder, Execution, Init, Keep, ModelConfig, Norm, OptimizerConfig, OptimizerKind,
-    Positions, TransformerConfig,
+    Decay, Details, Encoder, Execution, Init, Keep, ModelConfig, Norm, OptimizerConfig,
+    OptimizerKind, Positions, TransformerConfig,
 };
 use crate::random::Stream;
 use crate::vocabulary::{Pair, Token};
@@ -29,6 +29,7 @@ const CAUSAL: TransformerConfig = TransformerConfig {
     init: Init::Pytorch,
     shared_layers: false,
     encoder: Encoder::Plain,
+    details: Details::PLAIN,
 };
 const ENCODER_DECODER: TransformerConfig = TransformerConfig {
     dim: 128,

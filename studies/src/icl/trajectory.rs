@@ -6,7 +6,7 @@ use crate::random::Stream;
 use crate::vocabulary::{END, Pair, START, Token};
 
 /// A target on which no loss falls.
-pub const IGNORED: Token = -100;
+pub const IGNORED: Token = crate::vocabulary::BLANK;
 
 /// A bijection of the output words. The default changes nothing.
 #[derive(Debug, Clone, Default)]

@@ -1,16 +1,18 @@
 //! The task that trains one model. Its defaults are the paper's settings.
 
 use anyhow::{Result, ensure};
+use rand::RngExt;
 use sweepr_spec::task::{ParamError, ParamReader, Task, TaskInput};
 use sweepr_spec::{Params, choices};
 
 use crate::data::{DataParams, Dataset, Example, Parts};
 use crate::limits::MAX_COUNT;
 use crate::model::{
-    Decay, Encoder, Execution, GruConfig, Init, Keep, ModelConfig, Norm, OptimizerConfig,
+    Decay, Details, Encoder, Execution, GruConfig, Init, Keep, ModelConfig, Norm, OptimizerConfig,
     OptimizerKind, Positions, TransformerConfig,
 };
 use crate::random::Stream;
+use crate::vocabulary::{BLANK, Pair};
 
 choices!(Arch { Transformer = "transformer", Gru = "gru" });
 
@@ -27,12 +29,14 @@ const TRANSFORMER: TransformerConfig = TransformerConfig {
     init: Init::T5,
     shared_layers: false,
     encoder: Encoder::Original,
+    details: Details::PLAIN,
 };
 const GRU: GruConfig = GruConfig {
     dim: 384,
     layers: 2,
     dropout: 0.1,
     encoder: Encoder::Original,
+    memory_dropout: true,
 };
 const ADAM: OptimizerConfig = OptimizerConfig {
     kind: OptimizerKind::Adam,
@@ -59,6 +63,8 @@ pub struct TrainParams {
     /// Members see the same batches in the same order, as in the authors' code.
     pub shared_batches: bool,
     pub keep: Keep,
+    /// Training rows with just this input are moved to random positions.
+    pub shifted_input: Option<String>,
     pub train_examples: Option<usize>,
     /// Caps the validation set and each test set.
     pub test_examples: Option<usize>,
@@ -84,6 +90,7 @@ impl TrainParams {
             Arch::Transformer => {
                 let defaults = TransformerConfig {
                     encoder,
+                    details: Details::read(reader)?,
                     ..TRANSFORMER
                 };
                 ModelConfig::Transformer(defaults.read(reader)?)
@@ -106,7 +113,15 @@ impl TrainParams {
         } else {
             Keep::Best
         };
+        let shifted_input = reader.optional_text("shifted_input")?;
+        if shifted_input.is_some() && arch != Arch::Transformer {
+            return Err(ParamError::new(
+                "shifted_input",
+                "`shifted_input` is for a transformer: a GRU has no positions",
+            ));
+        }
         Ok(Self {
+            shifted_input,
             arch,
             member,
             model,
@@ -144,6 +159,29 @@ impl TrainParams {
             id_test: capped(id_test, self.test_examples),
             ood_test: capped(parts.test, self.test_examples),
         })
+    }
+
+    /// Puts as many blanks before the input and the output of each row with `shifted_input`, as the authors' code does for
+    /// "jump". No row gets longer than the longest. `pairs` are the `rows` as tokens.
+    pub fn shift(&self, rows: &[Example], pairs: &mut [Pair], seed: i64) -> Result<()> {
+        let Some(input) = &self.shifted_input else {
+            return Ok(());
+        };
+        ensure!(
+            rows.iter().any(|row| row.input == *input),
+            "`shifted_input` is {input:?}, but no training row has just that input"
+        );
+        let length = |pair: &Pair| pair.input.len().max(pair.output.len() - 1);
+        let longest = pairs.iter().map(length).max().unwrap_or(0);
+        let mut rng = Stream::new("blanks").with(seed).rng();
+        for (row, pair) in rows.iter().zip(pairs) {
+            if row.input == *input {
+                let blanks = vec![BLANK; rng.random_range(0..(longest - length(pair)).max(1))];
+                pair.input.splice(0..0, blanks.clone());
+                pair.output.splice(0..0, blanks);
+            }
+        }
+        Ok(())
     }
 
     /// One epoch's batches, as indexes into rows of these output lengths.
@@ -200,6 +238,8 @@ impl Task for TrainTask {
             "arch",
             "member",
             "encoder",
+            "memory_dropout",
+            "shifted_input",
             "epochs",
             "warmup_epochs",
             "batch",
@@ -212,6 +252,7 @@ impl Task for TrainTask {
         [
             DataParams::NAMES,
             TransformerConfig::NAMES,
+            Details::NAMES,
             OptimizerConfig::NAMES,
             Execution::NAMES,
             own,
@@ -277,6 +318,28 @@ mod tests {
         assert_eq!(parts.map(Vec::len), [13_761, 1_699, 1_530, 3_920]);
         let distinct: std::collections::BTreeSet<_> = parts.into_iter().flatten().collect();
         assert_eq!(distinct.len(), 20_910);
+    }
+
+    #[test]
+    fn only_the_named_rows_are_shifted_on_both_sides_to_every_position() {
+        let params =
+            params(json!({"split": "jump", "arch": "transformer", "shifted_input": "jump"}));
+        let rows = crate::data::scan::primitive_split("jump").train;
+        let words = |text: &str| vec![2; text.split(' ').count()];
+        let encode = |row: &Example| Pair {
+            input: words(&row.input),
+            output: [words(&row.output), vec![1]].concat(),
+        };
+        let mut pairs: Vec<Pair> = rows.iter().map(encode).collect();
+        params.shift(&rows, &mut pairs, 0).unwrap();
+        let mut shifts = std::collections::BTreeSet::new();
+        for (row, pair) in rows.iter().zip(&pairs) {
+            let blanks = vec![BLANK; pair.input.len() - encode(row).input.len()];
+            assert_eq!(pair.output, [blanks.clone(), encode(row).output].concat());
+            assert!(blanks.is_empty() || row.input == "jump");
+            shifts.insert(blanks.len());
+        }
+        assert_eq!(shifts, (0..47).collect());
     }
 
     #[test]

@@ -30,6 +30,12 @@ impl Linear {
         Initializer::Uniform((inputs as f64).powf(-0.5))
     }
 
+    /// While a model is being made.
+    pub fn scale_first_outputs(&self, count: usize, factor: f64) {
+        let mut rows = self.weight.detach().narrow(0, 0, count as i64);
+        rows *= factor;
+    }
+
     /// […, inputs] to […, outputs]
     pub fn forward(&self, x: &Tensor) -> Tensor {
         x.linear(&self.weight, self.bias.as_ref())

@@ -1,6 +1,6 @@
 //! Rows of different lengths as one run of tokens, and the way to a padded rectangle and back.
 
-use sweepr_studies::vocabulary::Token;
+use sweepr_studies::vocabulary::{BLANK, START, Token};
 use tch::{Device, Kind, Tensor};
 
 use super::selection::{RowSelection, indexes};
@@ -30,6 +30,8 @@ pub struct Packed {
     pub locations: Vec<Location>,
     /// [B]
     pub lengths: Tensor,
+    /// True for each blank, if there are any. In `tokens` it stands as the start token. [N]
+    blanks: Option<Tensor>,
     /// B
     batch_size: i64,
     /// T
@@ -61,8 +63,17 @@ impl Packed {
             .map(|token| token.position as i64)
             .collect();
         let lengths: Vec<i64> = rows.iter().map(|row| row.len() as i64).collect();
+        let all = rows.concat();
+        let mut tokens = indexes(&all, device);
+        let mut blanks = None;
+        if all.contains(&BLANK) {
+            let is_blank = tokens.eq(BLANK);
+            tokens = tokens.masked_fill(&is_blank, START);
+            blanks = Some(is_blank);
+        }
         Self {
-            tokens: indexes(&rows.concat(), device),
+            tokens,
+            blanks,
             positions: indexes(&positions, device),
             lengths: indexes(&lengths, device),
             locations,
@@ -78,6 +89,7 @@ impl Packed {
             tokens: tokens.shallow_clone(),
             positions: positions.shallow_clone(),
             locations: Vec::new(),
+            blanks: None,
             lengths: tokens.ones_like(),
             batch_size: tokens.size()[0],
             longest: 1,
@@ -114,6 +126,21 @@ impl Packed {
     /// [B, T]
     pub fn padded_positions(&self) -> Tensor {
         self.pad(&self.positions).squeeze_dim(2)
+    }
+
+    pub fn has_blanks(&self) -> bool {
+        self.blanks.is_some()
+    }
+
+    /// True for what nothing may attend to: padding and blanks. [B, T]
+    pub fn is_hidden(&self) -> Tensor {
+        match &self.blanks {
+            Some(blanks) => self
+                .pad(blanks)
+                .squeeze_dim(2)
+                .logical_or(&self.is_padding()),
+            None => self.is_padding(),
+        }
     }
 
     /// True for the rectangle's padding. [B, T]

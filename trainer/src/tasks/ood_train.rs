@@ -57,9 +57,11 @@ pub fn run(job: &mut Job) -> Result<()> {
         model_stream.with("initialisation"),
         job.device,
     );
+    let mut train = card.encode(&partition.train)?;
+    params.shift(&partition.train, &mut train, job.seed)?;
     let mut recipe = OodRecipe {
         params: &params,
-        train: card.encode(&partition.train)?,
+        train,
         validation: card.encode(&partition.validation)?,
         seed: job.seed,
         dropout_stream: model_stream.with("dropout"),

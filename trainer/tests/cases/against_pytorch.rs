@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use sweepr_spec::task::Choice;
-use sweepr_studies::model::{Decay, OptimizerConfig, OptimizerKind};
+use sweepr_studies::model::{Decay, ModelConfig, OptimizerConfig, OptimizerKind};
 use sweepr_studies::random::Stream;
+use sweepr_studies::vocabulary::{BLANK, Token};
 use sweepr_trainer::decoding::teacher_forced;
 use sweepr_trainer::models::Dropout;
 use sweepr_trainer::optimizer::Optimizer;
@@ -25,10 +26,24 @@ fn assert_close(what: &str, ours: &Tensor, theirs: &Tensor, tolerance: f64) {
 
 #[test]
 fn logits_and_gradients_agree_with_pytorch() {
+    assert_agree_with_pytorch(&every_kind(), batch(5));
+}
+
+#[test]
+fn blanks_take_up_positions_and_are_masked_as_in_pytorch() {
+    let mut rows = batch(5);
+    for side in &mut rows {
+        side[1].splice(0..0, [BLANK; 4]);
+        side[3].insert(0, BLANK);
+    }
+    let mut configs = every_kind();
+    configs.retain(|config| matches!(config, ModelConfig::Transformer(_)));
+    assert_agree_with_pytorch(&configs, rows);
+}
+
+fn assert_agree_with_pytorch(configs: &[ModelConfig], [inputs, outputs]: [Vec<Vec<Token>>; 2]) {
     let folder = tempfile::tempdir().unwrap();
     let file = |name: &str, case: usize| folder.path().join(format!("{name}{case}.safetensors"));
-    let [inputs, outputs] = batch(5);
-    let configs = every_kind();
     let models: Vec<_> = configs.iter().map(|config| model(config, 0)).collect();
     let case = |case: usize| {
         models[case].weights.save(&file("weights", case)).unwrap();

@@ -1,10 +1,10 @@
 //! What sets the GRU's original encoder apart, and the comparison with PyTorch cannot see.
 
 use sweepr_studies::random::Stream;
-use sweepr_trainer::models::{Dropout, Model, Shape};
+use sweepr_trainer::models::{Model, Shape};
 use tch::Device;
 
-use super::models::{GRU, PLAIN_GRU, batch, logits_and_loss, model};
+use super::models::{GRU, PLAIN_GRU, count_dropout_sites};
 
 #[test]
 fn the_original_encoder_begins_with_small_embeddings() {
@@ -30,14 +30,7 @@ fn the_original_encoder_begins_with_small_embeddings() {
 
 #[test]
 fn the_original_encoder_draws_one_more_dropout_mask() {
-    let dropout = || Dropout::new(0.25, Stream::new("masks"), 0..3, Device::Cpu);
-    let [original, plain] = [GRU, PLAIN_GRU].map(|config| {
-        let used = dropout();
-        let fresh = dropout();
-        let _ = logits_and_loss(&model(&config, 0), &batch(3), &used);
-        let next = used.next_site();
-        (0..20).find(|_| fresh.next_site() == next).unwrap()
-    });
+    let [original, plain] = [GRU, PLAIN_GRU].map(|config| count_dropout_sites(&config));
     // Before each of two encoder layers, on the decoder's words, and before each of its two layers.
     assert_eq!((plain, original), (5, 6));
 }

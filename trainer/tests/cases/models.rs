@@ -4,7 +4,7 @@ use rand::RngExt;
 use serde_json::{Value, json};
 use sweepr_spec::task::Choice;
 use sweepr_studies::model::{
-    Encoder, GruConfig, Init, ModelConfig, Norm, Positions, TransformerConfig,
+    Details, Encoder, GruConfig, Init, ModelConfig, Norm, Positions, TransformerConfig,
 };
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::{END, Token};
@@ -19,13 +19,14 @@ pub const PLAIN_GRU: ModelConfig = ModelConfig::Gru(GruConfig {
     ..BASE_GRU
 });
 pub const TRANSFORMER: ModelConfig = ModelConfig::Transformer(BASE);
-const BASE_GRU: GruConfig = GruConfig {
+pub const BASE_GRU: GruConfig = GruConfig {
     dim: 12,
     layers: 2,
     dropout: 0.25,
     encoder: Encoder::Original,
+    memory_dropout: true,
 };
-const BASE: TransformerConfig = TransformerConfig {
+pub const BASE: TransformerConfig = TransformerConfig {
     dim: 24,
     layers: 2,
     heads: 3,
@@ -38,6 +39,18 @@ const BASE: TransformerConfig = TransformerConfig {
     init: Init::T5,
     shared_layers: false,
     encoder: Encoder::Original,
+    details: Details::PLAIN,
+};
+/// As in the code of the paper on OOD detection.
+pub const AUTHORS: TransformerConfig = TransformerConfig {
+    init: Init::Original,
+    details: Details {
+        attention_dropout: false,
+        norm_bias: true,
+        output_bias: true,
+        embedding_norm: true,
+    },
+    ..BASE
 };
 
 pub fn every_kind() -> Vec<ModelConfig> {
@@ -66,6 +79,11 @@ pub fn every_kind() -> Vec<ModelConfig> {
             bias: true,
             ..BASE
         },
+        AUTHORS,
+        TransformerConfig {
+            positions: Positions::RelativeVectors,
+            ..AUTHORS
+        },
     ];
     let causal = [
         classic,
@@ -80,6 +98,11 @@ pub fn every_kind() -> Vec<ModelConfig> {
         },
         TransformerConfig {
             positions: Positions::Relative,
+            ..classic
+        },
+        TransformerConfig {
+            positions: Positions::RelativeVectors,
+            init: Init::Original,
             ..classic
         },
     ];
@@ -101,6 +124,7 @@ pub fn describe(config: &ModelConfig) -> Value {
             "dim": net.dim, "layers": net.layers, "heads": net.heads, "feedforward": net.feedforward,
             "positions": net.positions.name(), "max_distance": net.max_distance, "norm": net.norm.name(), "bias": net.bias,
             "shared_layers": net.shared_layers, "encoder": net.encoder.name(),
+            "norm_bias": net.has_norm_bias(), "embedding_norm": net.details.embedding_norm,
         }),
     }
 }
@@ -161,6 +185,15 @@ pub fn logits_and_loss(
     let targets = Tensor::from_slice(&outputs.concat()).to(logits.device());
     let loss = logits.cross_entropy_loss::<Tensor>(&targets, None, Reduction::Sum, -100, 0.0);
     (logits, loss)
+}
+
+/// How many masks a forward pass draws.
+pub fn count_dropout_sites(config: &ModelConfig) -> usize {
+    let dropout = || Dropout::new(0.25, Stream::new("masks"), 0..3, Device::Cpu);
+    let (used, fresh) = (dropout(), dropout());
+    let _ = logits_and_loss(&model(config, 0), &batch(3), &used);
+    let next = used.next_site();
+    (0..100).find(|_| fresh.next_site() == next).unwrap()
 }
 
 /// The length of the difference, as a share of the length of `expected`.

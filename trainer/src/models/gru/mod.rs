@@ -90,7 +90,7 @@ impl Gru {
         Self {
             input_words,
             encoder,
-            has_memory_dropout: is_original,
+            has_memory_dropout: is_original && config.memory_dropout,
             output_words,
             decoder,
             merge: linear(&builder.under("merge"), 2 * dim, dim),

@@ -8,6 +8,7 @@ use tch::Tensor;
 use super::init::{input_projection, output_projection};
 use super::packed_attention::{PackedAttention, PackedRows};
 use super::positions::Rotation;
+use super::relative_vectors::Distances;
 use crate::models::dropout::Dropout;
 use crate::models::layers::Linear;
 use crate::models::packing::Packed;
@@ -18,6 +19,7 @@ pub struct Pass<'a> {
     pub batch: &'a Packed,
     pub layout: Layout,
     pub rotation: Option<Rotation>,
+    pub distances: Option<Distances<'a>>,
     pub dropout: &'a Dropout,
 }
 
@@ -85,7 +87,12 @@ impl SelfAttention {
                     values = Tensor::cat(&[earlier.values, values], 2);
                 }
                 let kv = cache.insert(KeysAndValues { keys, values });
-                self.heads.attend_padded(&queries, kv, mask, pass)
+                match (&pass.distances, mask) {
+                    (Some(distances), Mask::Additive(mask)) => self
+                        .heads
+                        .attend_by_distance(&queries, kv, mask, distances, pass),
+                    _ => self.heads.attend_padded(&queries, kv, mask, pass),
+                }
             }
         }
     }
@@ -171,6 +178,7 @@ struct Heads {
     count: usize,
     dim: usize,
     out: Linear,
+    has_dropout: bool,
 }
 
 impl Heads {
@@ -178,6 +186,7 @@ impl Heads {
         Self {
             count: config.heads,
             dim: config.dim,
+            has_dropout: config.details.attention_dropout,
             out: output_projection(&builder.under("out"), config),
         }
     }
@@ -200,7 +209,8 @@ impl Heads {
         pass: &Pass<'_>,
     ) -> Tensor {
         let KeysAndValues { keys, values } = kv;
-        let dropout = pass.dropout;
+        let off = Dropout::off();
+        let dropout = if self.has_dropout { pass.dropout } else { &off };
         let additive = match mask {
             Mask::Additive(additive) => Some(additive),
             Mask::Causal => None,
@@ -231,6 +241,28 @@ impl Heads {
             .forward(&pass.batch.unpad(&context.transpose(1, 2)))
     }
 
+    /// The same with relative positions as vectors, for which no fused kernel will do.
+    fn attend_by_distance(
+        &self,
+        queries: &Tensor,
+        kv: &KeysAndValues,
+        mask: &Tensor,
+        distances: &Distances<'_>,
+        pass: &Pass<'_>,
+    ) -> Tensor {
+        let scale = (queries.size()[3] as f64).powf(-0.5);
+        // The OOD paper's code scales only the first term.
+        let scores = (queries * scale).matmul(&kv.keys.transpose(2, 3))
+            + distances.scores(queries, pass.dropout); // [B, H, T, S]
+        let mut weights = (scores + mask).softmax(3, None);
+        if self.has_dropout {
+            weights = pass.dropout.forward_attention(&weights);
+        }
+        let context = weights.matmul(&kv.values) + distances.context(&weights, pass.dropout);
+        self.out
+            .forward(&pass.batch.unpad(&context.transpose(1, 2)))
+    }
+
     /// [N, D] with a `memory`, or [N, 3 D] without, to [N, D]
     fn attend_packed(
         &self,
@@ -249,6 +281,8 @@ impl Heads {
             heads: self.count,
             is_causal,
         };
-        self.out.forward(&attention.forward(pass.dropout))
+        let off = Dropout::off();
+        let dropout = if self.has_dropout { pass.dropout } else { &off };
+        self.out.forward(&attention.forward(dropout))
     }
 }

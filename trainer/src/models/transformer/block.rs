@@ -110,7 +110,7 @@ struct Residual {
 impl Residual {
     fn new(builder: &Builder, config: &TransformerConfig) -> Self {
         Self {
-            norm: LayerNorm::new(&builder.under("norm"), config.dim, config.bias),
+            norm: LayerNorm::new(&builder.under("norm"), config.dim, config.has_norm_bias()),
             placement: config.norm,
         }
     }

@@ -6,7 +6,7 @@
 use sweepr_studies::model::TransformerConfig;
 use tch::{Device, Tensor};
 
-use super::init::linear;
+use super::init::output_layer;
 use super::stack::{KvCache, Role, Stack};
 use crate::models::dropout::Dropout;
 use crate::models::layers::Linear;
@@ -33,7 +33,7 @@ impl CausalTransformer {
                 words,
                 shape.positions,
             ),
-            head: linear(&builder.under("out"), config, config.dim, words),
+            head: output_layer(&builder.under("out"), config, words),
             device: builder.device,
         }
     }

@@ -6,7 +6,7 @@
 use sweepr_studies::model::TransformerConfig;
 use tch::{Device, Tensor};
 
-use super::init::linear;
+use super::init::output_layer;
 use super::stack::{KvCache, Memory, Role, Stack};
 use crate::models::dropout::Dropout;
 use crate::models::layers::Linear;
@@ -43,7 +43,7 @@ impl Transformer {
                 output_words,
                 positions,
             ),
-            head: linear(&builder.under("out"), config, config.dim, output_words),
+            head: output_layer(&builder.under("out"), config, output_words),
             device: builder.device,
         }
     }

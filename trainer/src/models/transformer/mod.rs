@@ -7,6 +7,7 @@ mod encoder_decoder;
 mod init;
 mod packed_attention;
 mod positions;
+mod relative_vectors;
 mod stack;
 
 pub use causal::CausalTransformer;

@@ -1,13 +1,15 @@
-//! The four ways to tell a transformer where its tokens stand.
+//! The ways to tell a transformer where its tokens stand.
 //!
 //! - Learned and sinusoidal: Vaswani et al. (2017), "Attention Is All You Need".
 //! - Relative: a bias for each head and distance, as in Raffel et al. (2020), "Exploring the Limits of Transfer
 //!   Learning with a Unified Text-to-Text Transformer", but with distances clipped rather than put into buckets.
+//! - Relative vectors: see `relative_vectors.rs`.
 //! - Rotary: Su et al. (2021), "RoFormer: Enhanced Transformer with Rotary Position Embedding".
 
 use sweepr_studies::model::{Positions, TransformerConfig};
 use tch::{Kind, Tensor};
 
+use super::relative_vectors::RelativeVectors;
 use crate::models::layers::Embedding;
 use crate::models::weights::{Builder, Initializer};
 
@@ -18,6 +20,7 @@ pub enum PositionEncoding {
         dim: i64,
     },
     Relative(RelativeBias),
+    Vectors(RelativeVectors),
     Rotary {
         heads: i64,
         head_dim: i64,
@@ -48,6 +51,7 @@ impl PositionEncoding {
                     max_distance: config.max_distance as i64,
                 })
             }
+            Positions::RelativeVectors => Self::Vectors(RelativeVectors::new(builder, config)),
             Positions::Rotary => Self::Rotary {
                 heads: config.heads as i64,
                 head_dim: (config.dim / config.heads) as i64,
@@ -55,7 +59,7 @@ impl PositionEncoding {
         }
     }
 
-    /// Adds absolute positions [N] to embedded words [N, D]. The other two kinds act inside attention.
+    /// Adds absolute positions [N] to embedded words [N, D]. The other kinds act inside attention.
     pub fn add_to(&self, words: Tensor, positions: &Tensor) -> Tensor {
         match self {
             Self::Learned(table) => words + table.forward(&positions.clamp_max(table.rows() - 1)),
@@ -64,8 +68,12 @@ impl PositionEncoding {
                 let interleaved = Tensor::stack(&[angles.sin(), angles.cos()], 2).flatten(1, 2);
                 words + interleaved.narrow(1, 0, *dim)
             }
-            Self::Relative(_) | Self::Rotary { .. } => words,
+            Self::Relative(_) | Self::Vectors(_) | Self::Rotary { .. } => words,
         }
+    }
+
+    pub fn is_relative(&self) -> bool {
+        matches!(self, Self::Relative(_) | Self::Vectors(_))
     }
 
     pub fn relative_bias(&self) -> Option<&RelativeBias> {

@@ -24,6 +24,7 @@ pub enum Role {
 pub struct Stack {
     words: Embedding,
     positions: PositionEncoding,
+    embedding_norm: Option<LayerNorm>,
     /// Only one if the layers share their weights.
     blocks: Vec<Block>,
     layers: usize,
@@ -56,12 +57,21 @@ impl Stack {
             Norm::Pre => Some(LayerNorm::new(
                 &builder.under("norm"),
                 config.dim,
-                config.bias,
+                config.has_norm_bias(),
             )),
             Norm::Post => None,
         };
+        let mut embedding_norm = None;
+        if role == Role::Encoder && config.details.embedding_norm {
+            embedding_norm = Some(LayerNorm::new(
+                &builder.under("embedding_norm"),
+                config.dim,
+                config.has_norm_bias(),
+            ));
+        }
         Self {
             words,
+            embedding_norm,
             positions,
             blocks,
             layers: config.layers,
@@ -79,7 +89,8 @@ impl Stack {
         dropout: &Dropout,
     ) -> Tensor {
         let is_padded = cache.is_some()
-            || self.positions.relative_bias().is_some()
+            || self.positions.is_relative()
+            || batch.has_blanks()
             || batch.tokens.device().is_cuda();
         let mut empty_cache = KvCache::default();
         let cache = cache.unwrap_or(&mut empty_cache);
@@ -92,7 +103,14 @@ impl Stack {
             }
         };
         let rotation = self.positions.rotation(&batch.positions);
+        let distances = match (&self.positions, &cache.keys) {
+            (PositionEncoding::Vectors(vectors), Some(keys)) => {
+                Some(vectors.at(&keys.ahead_of(&batch.padded_positions())))
+            }
+            _ => None,
+        };
         let pass = Pass {
+            distances,
             batch,
             layout,
             rotation,
@@ -101,6 +119,9 @@ impl Stack {
 
         let mut x = self.words.forward(&batch.tokens); // [N, D]
         x = self.positions.add_to(x, &batch.positions);
+        if let Some(norm) = &self.embedding_norm {
+            x = dropout.forward(&norm.forward(&x), &batch.locations);
+        }
         x = dropout.forward(&x, &batch.locations);
         for (layer, layer_cache) in cache.layers.iter_mut().enumerate() {
             let index = layer % self.blocks.len();
@@ -120,13 +141,9 @@ impl Stack {
         inputs: &Packed,
         is_for_decoding: bool,
     ) -> Memory {
-        let is_padded = is_for_decoding || encoded.device().is_cuda();
+        let is_padded = is_for_decoding || inputs.has_blanks() || encoded.device().is_cuda();
         let mask = if is_padded {
-            Some(
-                additive_mask(&inputs.is_padding())
-                    .unsqueeze(1)
-                    .unsqueeze(1),
-            ) // [B, 1, 1, S]
+            Some(additive_mask(&inputs.is_hidden()).unsqueeze(1).unsqueeze(1)) // [B, 1, 1, S]
         } else {
             None
         };
@@ -143,19 +160,18 @@ impl Stack {
     fn mask(&self, batch: &Packed, cache: &mut KvCache) -> Mask {
         let query_positions = batch.padded_positions(); // [B, T]
         let is_first_pass = cache.keys.is_none();
-        let keys = cache.append_positions(&query_positions, batch.is_padding());
-        let relative_bias = self.positions.relative_bias();
-        if self.is_causal && is_first_pass && relative_bias.is_none() {
+        let keys = cache.append_positions(&query_positions, batch.is_hidden());
+        if self.is_causal && is_first_pass && !self.positions.is_relative() && !batch.has_blanks() {
             return Mask::Causal;
         }
-        let distances = keys.positions.unsqueeze(1) - query_positions.unsqueeze(2); // [B, T, S]
+        let distances = keys.ahead_of(&query_positions);
         let is_hidden = if self.is_causal {
-            distances.gt(0).logical_or(&keys.is_padding.unsqueeze(1))
+            distances.gt(0).logical_or(&keys.is_hidden.unsqueeze(1))
         } else {
-            keys.is_padding.unsqueeze(1)
+            keys.is_hidden.unsqueeze(1)
         };
         let mask = additive_mask(&is_hidden).unsqueeze(1); // [B, 1, 1 or T, S]
-        match relative_bias {
+        match self.positions.relative_bias() {
             Some(bias) => Mask::Additive(bias.forward(&distances) + mask),
             None => Mask::Additive(mask),
         }
@@ -186,7 +202,14 @@ struct KeyPositions {
     /// [B, S]
     positions: Tensor,
     /// [B, S]
-    is_padding: Tensor,
+    is_hidden: Tensor,
+}
+
+impl KeyPositions {
+    /// How far each key is ahead of each query. [B, T] to [B, T, S]
+    fn ahead_of(&self, queries: &Tensor) -> Tensor {
+        self.positions.unsqueeze(1) - queries.unsqueeze(2)
+    }
 }
 
 impl KvCache {
@@ -196,20 +219,20 @@ impl KvCache {
         }
         if let Some(keys) = &mut self.keys {
             keys.positions = keys.positions.index_select(0, rows);
-            keys.is_padding = keys.is_padding.index_select(0, rows);
+            keys.is_hidden = keys.is_hidden.index_select(0, rows);
         }
     }
 
     /// Takes the new tokens' [B, T], and gives those of all tokens so far.
-    fn append_positions(&mut self, positions: &Tensor, is_padding: Tensor) -> &KeyPositions {
+    fn append_positions(&mut self, positions: &Tensor, is_hidden: Tensor) -> &KeyPositions {
         let all = match self.keys.take() {
             Some(earlier) => KeyPositions {
                 positions: Tensor::cat(&[&earlier.positions, positions], 1),
-                is_padding: Tensor::cat(&[earlier.is_padding, is_padding], 1),
+                is_hidden: Tensor::cat(&[earlier.is_hidden, is_hidden], 1),
             },
             None => KeyPositions {
                 positions: positions.shallow_clone(),
-                is_padding,
+                is_hidden,
             },
         };
         self.keys.insert(all)
