@@ -135,6 +135,8 @@ pub enum Command {
     },
     /// Write a sweep's rows as CSV or JSON Lines, or a copy of the whole database
     Export(Export),
+    /// Parse your own inputs with the models of an ood-detect or icl-eval job, and flag those that are out of distribution
+    Predict(Predict),
     /// Show where a job's numbers came from: parameters, code, data, host, device and time
     Show {
         /// A job's id, or the start of one
@@ -346,6 +348,26 @@ pub struct Serve {
     /// The certificate's private key, in PEM
     #[arg(long, requires = "tls_cert", value_name = "FILE")]
     pub tls_key: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Predict {
+    /// A job's id, or the start of one
+    pub job: String,
+    /// An input on each line, or - for stdin
+    #[arg(long, value_name = "FILE")]
+    pub input: PathBuf,
+    /// Pairs that a meta-ICL model is shown before each input [default: as in the job]
+    #[arg(long, value_name = "FILE")]
+    pub support: Option<PathBuf>,
+    /// The score that decides `is_ood`
+    #[arg(long, default_value = "combined", value_name = "NAME")]
+    pub score: String,
+    /// The share of in-distribution inputs that may be flagged
+    #[arg(long, default_value_t = 0.05, value_name = "RATE")]
+    pub false_alarms: f64,
+    #[command(flatten)]
+    pub output: Output,
 }
 
 #[derive(Args)]

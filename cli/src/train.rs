@@ -9,6 +9,9 @@ fn main() -> ExitCode {
         ([flag, what], _) if flag == "--probe" => {
             sweepr_trainer::device::probe(what).map(|found| println!("{found}"))
         }
+        ([flag, request, response], _) if flag == "--predict" => {
+            sweepr_trainer::predict(request.as_ref(), response.as_ref())
+        }
         ([task, _], Some(version)) => sweepr_trainer::run(task, version),
         _ => {
             eprintln!(

@@ -3,7 +3,7 @@
 In a job: `params`, `log`, `checkpoint`, `last_checkpoint`, `out` and `inputs`. Outside one they do no harm.
 
 In a notebook: `run` and `submit`; `results`, `curves`, `jobs`, `trials` and `sql`, which give data frames; and `table`
-and `figure`, which display themselves.
+and `figure`, which display themselves. `predict` uses a built-in task's trained models.
 
 Workers give this package to every job, so it has to work in any Python from 3.8, with nothing else installed.
 """
@@ -11,6 +11,7 @@ Workers give this package to every job, so it has to work in any Python from 3.8
 from ._checkpoint import checkpoint, last_checkpoint
 from ._frames import curves, jobs, results, sql, trials
 from ._job import Input, in_job, inputs, log, out, params
+from ._predict import predict
 from ._program import Error, SweepWarning
 from ._reports import Figure, Table, figure, table
 from ._run import Sweep, run, submit
@@ -32,6 +33,7 @@ __all__ = [
     "log",
     "out",
     "params",
+    "predict",
     "results",
     "run",
     "sql",

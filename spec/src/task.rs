@@ -23,6 +23,11 @@ pub trait Task: Send + Sync {
     /// Refuses inputs that the job could not use.
     fn check_inputs(&self, params: &Params, inputs: &[TaskInput<'_>]) -> Result<(), String>;
 
+    /// Whether it also gets the data sets and files of the first job that it needs.
+    fn reads_data_of_input(&self) -> bool {
+        false
+    }
+
     /// The metrics that it reports.
     fn metrics(&self) -> &'static [&'static str];
 

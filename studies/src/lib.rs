@@ -7,7 +7,9 @@ pub mod icl;
 mod limits;
 pub mod model;
 pub mod ood;
+pub mod prediction;
 pub mod random;
+pub mod risk;
 pub mod vocabulary;
 
 use std::sync::Arc;

@@ -115,6 +115,23 @@ tables:
     metrics: [{name: auroc, title: AUROC}, {name: auprc, title: AUPRC}, {name: fpr90, title: FPR90}]
     percent: true
 
+  # Beyond the paper.
+  further_scores: &further
+    caption: AUROC of small models, by the paper's scores and by further ones
+    stage: detect
+    rows:
+      - {by: method, title: Approach}
+      - {by: arch, title: Model, missing: HE, labels: {transformer: TM, gru: GRU}}
+      - {by: score, title: Score}
+    columns: [split]
+    metrics: [{name: auroc, title: AUROC}]
+    percent: true
+
+  wrong_answers:
+    <<: *further
+    caption: Area under the curve of risk against coverage for small models, over both test sets
+    metrics: [{name: aurc, title: AURC}]
+
 figures:
   figure1:
     caption: Lengths of small transformers' outputs on the length split

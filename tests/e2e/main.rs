@@ -35,6 +35,8 @@ mod own_files;
 mod paper_folder;
 mod papers;
 mod plain_machines;
+#[cfg(feature = "trainer")]
+mod predicting;
 mod project;
 mod pruning;
 mod python_in_jobs;

@@ -32,10 +32,10 @@ pub fn greedy(
     let mut tokens = indexes(&vec![START; inputs.len()], device);
     for _ in 0..max_steps {
         let logits = decoders.iter_mut().map(|decoder| decoder.step(&tokens));
-        let distribution = mean_distribution(logits); // [B, V]
-        tokens = distribution.argmax(1, false);
+        let mixture = Mixture::of(logits);
+        tokens = mixture.distribution.argmax(1, false);
         let chosen = Vec::<Token>::try_from(&tokens)?;
-        let steps = uncertainty(&distribution, &tokens)?;
+        let steps = mixture.uncertainty(&tokens)?;
 
         let mut unfinished_rows = Vec::new();
         for (row, (token, step)) in chosen.into_iter().zip(steps).enumerate() {
@@ -88,9 +88,9 @@ pub fn rescore<'a>(
     let _no_grad = tch::no_grad_guard();
     let logits =
         passes.map(|(network, dropout)| teacher_forced(network, inputs, outputs, &dropout));
-    let distribution = mean_distribution(logits); // [N, V]
-    let tokens = indexes(&outputs.concat(), distribution.device());
-    let mut steps = uncertainty(&distribution, &tokens)?.into_iter();
+    let mixture = Mixture::of(logits);
+    let tokens = indexes(&outputs.concat(), mixture.distribution.device());
+    let mut steps = mixture.uncertainty(&tokens)?.into_iter();
     let mut by_output = Vec::new();
     for output in outputs {
         by_output.push(steps.by_ref().take(output.len()).collect());
@@ -114,24 +114,58 @@ pub fn count_exact(network: &dyn Network, inputs: &Rows<'_>, outputs: &Rows<'_>)
     Ok(exact)
 }
 
-/// The mean of the probabilities, not of the logits. In double precision, since most lie very near 0 or 1.
-fn mean_distribution(all_logits: impl Iterator<Item = Tensor>) -> Tensor {
-    let mut sum = Tensor::from(0.0);
-    let mut count = 0.0;
-    for logits in all_logits {
-        sum = logits.softmax(1, Kind::Double) + sum;
-        count += 1.0;
-    }
-    sum / count
+/// The mean of some models' or passes' probabilities, not of their logits. In double precision, since most lie very near
+/// 0 or 1.
+struct Mixture {
+    /// [N, V]
+    distribution: Tensor,
+    /// The mean of their own entropies, if there are several. [N]
+    own_entropy: Option<Tensor>,
 }
 
-/// From [N, V] and [N].
-fn uncertainty(distribution: &Tensor, tokens: &Tensor) -> Result<Vec<Step>> {
-    let probabilities = distribution.gather(1, &tokens.unsqueeze(1), false);
-    let nll = -probabilities.log().squeeze_dim(1);
-    let entropy = distribution.special_entr().sum_dim_intlist(1, false, None);
-    let nll = Vec::<f64>::try_from(nll)?;
-    let entropy = Vec::<f64>::try_from(entropy)?;
-    let pairs = nll.into_iter().zip(entropy);
-    Ok(pairs.map(|(nll, entropy)| Step { nll, entropy }).collect())
+impl Mixture {
+    fn of(all_logits: impl Iterator<Item = Tensor>) -> Self {
+        let mut sum = Tensor::from(0.0);
+        let mut entropies: Option<Tensor> = None;
+        let mut count = 0.0;
+        for logits in all_logits {
+            let distribution = logits.softmax(1, Kind::Double);
+            if count > 0.0 {
+                // At the second, the sum still is the first.
+                let earlier = entropies.unwrap_or_else(|| entropy(&sum));
+                entropies = Some(earlier + entropy(&distribution));
+            }
+            sum = distribution + sum;
+            count += 1.0;
+        }
+        Self {
+            distribution: sum / count,
+            own_entropy: entropies.map(|sum| sum / count),
+        }
+    }
+
+    /// Of one token in each row. [N]
+    fn uncertainty(&self, tokens: &Tensor) -> Result<Vec<Step>> {
+        let probabilities = self.distribution.gather(1, &tokens.unsqueeze(1), false);
+        let nll = Vec::<f64>::try_from(-probabilities.log().squeeze_dim(1))?;
+        let entropy = Vec::<f64>::try_from(entropy(&self.distribution))?;
+        let own_entropy = match &self.own_entropy {
+            Some(own) => Vec::<f64>::try_from(own)?,
+            None => entropy.clone(),
+        };
+        let mut steps = Vec::new();
+        for (row, nll) in nll.into_iter().enumerate() {
+            steps.push(Step {
+                nll,
+                entropy: entropy[row],
+                mutual_information: entropy[row] - own_entropy[row],
+            });
+        }
+        Ok(steps)
+    }
+}
+
+/// [N, V] to [N]
+fn entropy(distribution: &Tensor) -> Tensor {
+    distribution.special_entr().sum_dim_intlist(1, false, None)
 }

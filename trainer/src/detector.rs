@@ -4,7 +4,7 @@
 //! Parsing".
 
 use anyhow::Result;
-use sweepr_studies::ood::{DetectParams, Scores, Step};
+use sweepr_studies::ood::{DetectParams, FurtherScores, NamedScores, Scores, Step, name_scores};
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::{END, Token};
 use tch::Device;
@@ -30,6 +30,30 @@ pub struct Detector {
 pub struct ScoredOutput {
     pub tokens: Vec<Token>,
     pub scores: Scores,
+    pub further: FurtherScores,
+}
+
+impl ScoredOutput {
+    /// `steps` are those that count.
+    pub(crate) fn new(tokens: &[Token], steps: &[Step]) -> Self {
+        Self {
+            tokens: tokens.to_vec(),
+            scores: Scores::of(steps),
+            further: FurtherScores::of(steps),
+        }
+    }
+
+    /// For an input that no model can read.
+    pub(crate) fn none() -> Self {
+        Self::new(
+            &[],
+            &[Step {
+                nll: f64::NAN,
+                entropy: f64::NAN,
+                mutual_information: f64::NAN,
+            }],
+        )
+    }
 }
 
 #[deprecated(note = "renamed to `ScoredOutput`")]
@@ -42,6 +66,11 @@ impl Detector {
             Some(samples) => self.score_with_dropout(inputs, ids, samples),
             None => self.score_without_dropout(inputs),
         }
+    }
+
+    pub fn name_scores(&self, output: &ScoredOutput, novel_ngrams: usize) -> NamedScores {
+        let passes = self.members.len() * self.params.samples.unwrap_or(1);
+        name_scores(output.scores, output.further, novel_ngrams, passes > 1)
     }
 
     #[deprecated(note = "renamed to `score`")]
@@ -103,10 +132,7 @@ impl Detector {
         if !self.params.count_end_token && tokens.last() == Some(&END) {
             counted -= 1;
         }
-        ScoredOutput {
-            tokens: tokens.to_vec(),
-            scores: Scores::of(&steps[..counted]),
-        }
+        ScoredOutput::new(tokens, &steps[..counted])
     }
 }
 
@@ -122,11 +148,16 @@ fn pool(candidates: Vec<ScoredOutput>) -> Option<ScoredOutput> {
         .iter()
         .map(|candidate| candidate.scores)
         .reduce(Scores::max_pool)?;
+    let further = candidates
+        .iter()
+        .map(|candidate| candidate.further)
+        .reduce(FurtherScores::max_pool)?;
     let likeliest = candidates
         .into_iter()
         .min_by(|a, b| a.scores.sum_nll.0.total_cmp(&b.scores.sum_nll.0))?;
     Some(ScoredOutput {
         tokens: likeliest.tokens,
         scores,
+        further,
     })
 }

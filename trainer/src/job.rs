@@ -15,6 +15,8 @@ use sweepr_spec::value::SEED;
 use sweepr_spec::{Params, Value};
 use tch::Device;
 
+/// What a job that tests leaves: each example with its prediction.
+pub const PREDICTIONS_FILE: &str = "predictions.jsonl";
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Job {
@@ -40,7 +42,7 @@ impl Job {
         let params: Params = read_json(&path(job::PARAMS_VARIABLE)?)?;
         let metrics = path(job::METRICS_VARIABLE)?;
         Ok(Self {
-            seed: params.get(SEED).and_then(Value::as_i64).unwrap_or(0),
+            seed: seed_of(&params),
             params,
             device,
             gpus,
@@ -99,6 +101,10 @@ impl StopRequest {
     pub fn is_made(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
+}
+
+pub fn seed_of(params: &Params) -> i64 {
+    params.get(SEED).and_then(Value::as_i64).unwrap_or(0)
 }
 
 fn count(variable: &str) -> Option<usize> {

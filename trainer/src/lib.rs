@@ -10,9 +10,11 @@ mod kernels;
 pub mod libtorch;
 pub mod models;
 pub mod optimizer;
+mod predict;
 pub mod ranks;
 mod saved;
 mod tasks;
 mod training;
 
+pub use predict::predict;
 pub use tasks::{ood_detect, run};

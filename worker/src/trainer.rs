@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sweepr_spec::task::Tasks;
@@ -83,6 +83,23 @@ impl Trainer {
             last_line(&output.stderr).trim_start_matches("error: ")
         );
         Ok(last_line(&output.stdout))
+    }
+
+    /// Has it answer the request in one file, into the other.
+    pub async fn predict(&self, request: &Path, response: &Path) -> Result<()> {
+        let mut command = tokio::process::Command::new(&self.program);
+        command
+            .arg("--predict")
+            .args([request, response])
+            .env(LIBRARY_PATH, self.library_path())
+            .kill_on_drop(true);
+        let output = command.output().await?;
+        ensure!(
+            output.status.success(),
+            "{}",
+            last_line(&output.stderr).trim_start_matches("error: ")
+        );
+        Ok(())
     }
 
     pub fn library_path(&self) -> OsString {

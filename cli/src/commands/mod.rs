@@ -10,6 +10,7 @@ mod init;
 mod leaderboard;
 mod logs;
 mod plan;
+mod predict;
 mod reports;
 mod show;
 mod status;
@@ -85,6 +86,7 @@ pub async fn run(cli: &Cli, command: Command) -> Result<ExitCode> {
             dry_run,
             yes,
         } => history::rm(cli, &sweep, dry_run, yes).await,
+        Command::Predict(arguments) => predict::predict(cli, arguments).await,
         Command::Export(arguments) => reports::export(cli, &arguments).await,
         Command::Show { job, output } => show::show(cli, &job, output.format()).await,
         Command::Dashboard { read_only } => {

@@ -10,7 +10,7 @@ use super::combination::{Binding, Given, evaluate, nth_combination};
 use super::inclusion::Inclusion;
 use super::join::Joiner;
 use super::planned::PlannedJob;
-use super::variant::{Layers, Variant, case_paths};
+use super::variant::{Layers, Runs, Variant, case_paths};
 use super::{Plan, sort_inputs};
 use crate::error::{NO_LINE, Result, refuse};
 use crate::ids::{Digest, JobId};
@@ -106,9 +106,11 @@ impl Plan {
             origin: &template.origin,
         };
         let mut requests = IndexSet::new();
-        let job = builder.build(scope, combination, &mut requests)?;
+        let mut job = builder.build(scope, combination, &mut requests)?;
         let captured = template.request.map(|request| &self.requests[request]);
-        if requests.first() != captured || job.datasets() != template.datasets() {
+        if matches!(variant.program, Runs::Task(task) if task.reads_data_of_input()) {
+            job.spec.datasets = template.datasets().to_vec();
+        } else if requests.first() != captured || job.datasets() != template.datasets() {
             refuse!(
                 template.origin.line,
                 "a job's data cannot depend on a value that comes only as the sweep runs"

@@ -116,6 +116,14 @@ impl DataParams {
         )
     }
 
+    /// An MCD split's validation set is out of distribution, and a user's own may be.
+    pub fn validates_in_distribution(&self) -> bool {
+        match &self.source {
+            Source::Files(files) => files.dev.is_none(),
+            _ => !self.is_mcd(),
+        }
+    }
+
     pub fn load(&self, library: &Library) -> Result<Parts> {
         let mut parts = self.load_plain(library)?;
         if self.is_rewritten {

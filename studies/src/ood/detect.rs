@@ -58,7 +58,7 @@ impl Task for DetectTask {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn parameters(&self) -> Vec<&'static str> {
@@ -102,12 +102,19 @@ impl Task for DetectTask {
         check_models_suit(params.method, inputs)
     }
 
+    fn reads_data_of_input(&self) -> bool {
+        true
+    }
+
     fn metrics(&self) -> &'static [&'static str] {
         &[
             "auroc",
             "auprc",
             "average_precision",
             "fpr90",
+            "error_auroc",
+            "aurc",
+            "risk",
             "id_accuracy",
             "ood_accuracy",
             "outputs",
@@ -115,7 +122,7 @@ impl Task for DetectTask {
     }
 
     fn labels(&self) -> &'static [&'static str] {
-        &["score", "part", "length"]
+        &["score", "part", "length", "coverage"]
     }
 }
 

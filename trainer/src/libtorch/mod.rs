@@ -186,3 +186,12 @@ pub fn with_bf16<T>(is_on: bool, work: impl FnOnce() -> T) -> T {
 pub fn keep_freed_memory() {
     sweepr_keep_freed_memory();
 }
+
+/// tch panics on libtorch's errors. They become the work's error, and are not printed as panics.
+pub(crate) fn without_panics<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    std::panic::set_hook(Box::new(|_| {}));
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
+        Ok(outcome) => outcome,
+        Err(panic) => anyhow::bail!("{}", reason_for(panic.as_ref())),
+    }
+}

@@ -13,7 +13,7 @@ use sweepr_studies::vocabulary::{END, Pair, Token};
 
 use super::icl_train::{DEV_PART, TEST_PART, TRAIN_PART};
 use crate::decoding::greedy;
-use crate::job::{Job, write_lines};
+use crate::job::{Job, PREDICTIONS_FILE, write_lines};
 use crate::saved::{ModelCard, read_examples};
 
 #[derive(Serialize)]
@@ -45,7 +45,7 @@ pub fn run(job: &mut Job) -> Result<()> {
         supports: Supports::new(&pool, params.selection),
         labelling: params.labelling,
         labels,
-        stream: Stream::new("support").with(job.seed),
+        stream: support_stream(job.seed),
     };
     let max_steps = params.max_steps.unwrap_or(card.decoding_steps);
 
@@ -77,8 +77,13 @@ pub fn run(job: &mut Job) -> Result<()> {
         }
         job.report_progress(rows.len(), queries.len())?;
     }
-    write_lines(&job.out.join("predictions.jsonl"), rows.iter())?;
+    write_lines(&job.out.join(PREDICTIONS_FILE), rows.iter())?;
     report(job, &rows, prompts.k)
+}
+
+/// Each query takes its own from this, by its place among them.
+pub fn support_stream(seed: i64) -> Stream {
+    Stream::new("support").with(seed)
 }
 
 struct PromptBuilder<'a> {

@@ -1,18 +1,16 @@
 //! One module for each built-in task.
 
-mod icl_eval;
-mod icl_train;
+pub(crate) mod icl_eval;
+pub(crate) mod icl_train;
 pub mod ood_detect;
 mod ood_train;
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use sweepr_spec::task::Task;
 use sweepr_studies::{icl, ood};
 
 use crate::job::Job;
-use crate::libtorch::reason_for;
+use crate::libtorch::without_panics;
 
 /// Runs the job that the environment describes.
 pub fn run(name: &str, version: u32) -> Result<()> {
@@ -35,10 +33,5 @@ pub fn run(name: &str, version: u32) -> Result<()> {
     } else {
         bail!("this sweepr-train cannot run {name}");
     };
-    // tch panics on libtorch's errors. They become this job's error, and are not printed as panics.
-    std::panic::set_hook(Box::new(|_| {}));
-    match catch_unwind(AssertUnwindSafe(|| run_task(&mut Job::from_environment()?))) {
-        Ok(outcome) => outcome,
-        Err(panic) => bail!("{}", reason_for(panic.as_ref())),
-    }
+    without_panics(|| run_task(&mut Job::from_environment()?))
 }

@@ -162,6 +162,13 @@ fn an_ensemble_averages_probabilities() {
     let nll = -total(best.log());
     let entropy = -total(&mean * mean.log());
     let length = output.tokens.len() as f64;
+    // Mutual information is also the members' mean divergence from their mixture.
+    let divergence = |member| total(probabilities(member) * (probabilities(member) / &mean).log());
+    let disagreement = detector.members.iter().map(divergence).sum::<f64>() / 2.0 / length;
+    assert!(
+        disagreement > 0.01 && (output.further.mutual_information.0 - disagreement).abs() < 1e-4
+    );
+    assert!((output.further.max_nll.0 + best.min().log().double_value(&[])).abs() < 1e-4);
     assert_eq!(Vec::<Token>::try_from(tokens).unwrap(), output.tokens);
     assert!(
         output

@@ -299,6 +299,9 @@ impl<'a> Planner<'a> {
                 job.inputs = self.inputs_of(&job, parent, &needs, &mut out.shared.joiner)?;
                 if let Runs::Task(task) = variant.program {
                     self.check_task_inputs(task, &job)?;
+                    if task.reads_data_of_input() {
+                        self.add_data_of_input(&mut job, out.shared);
+                    }
                 }
                 if self.grows {
                     self.complete_slot(&mut job, &variant, index, parent, &mut out.shared.joiner)?;

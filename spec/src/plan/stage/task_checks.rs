@@ -22,6 +22,27 @@ impl Planner<'_> {
             .map_err(|message| job.refusal(job.origin.line, &message))
     }
 
+    pub(super) fn add_data_of_input(&self, job: &mut PlannedJob, shared: &mut Shared) {
+        let Some(input) = job.inputs.first().map(|index| &self.jobs[*index]) else {
+            return;
+        };
+        job.spec.datasets.clone_from(&input.spec.datasets);
+        let Some(inherited) = input.request else {
+            return;
+        };
+        let mut request = shared.requests[inherited].clone();
+        for path in job
+            .request
+            .iter()
+            .flat_map(|own| &shared.requests[*own].data)
+        {
+            if !request.data.contains(path) {
+                request.data.push(path.clone());
+            }
+        }
+        job.request = Some(shared.requests.insert_full(request).0);
+    }
+
     /// A name that the task does not know is a mistake, unless it has another use in the sweep.
     pub(super) fn refuse_unknown_parameters(
         &self,
