@@ -245,6 +245,19 @@ fn the_guides_print_what_they_show() {
     for path in pages_under(&repository().join("docs/guides")) {
         let project = Project::new(&[]);
         let page = Page::read(&path);
+        let needs_trainer = page
+            .blocks
+            .iter()
+            .any(|block| block.text().contains("task: ood-train"));
+        if needs_trainer
+            && crate::support::or_skip(
+                cfg!(feature = "trainer").then_some(()),
+                "a guide needs the trainer",
+            )
+            .is_none()
+        {
+            continue;
+        }
         commands += follow(&project, &page);
         for figure in page.links() {
             if figure.ends_with(".svg") && project.path(&figure).exists() {

@@ -9,7 +9,7 @@ const OOD: &str = "params: {train: train.tsv, test: test.tsv}
 stages:
   train:
     task: ood-train
-    params: {dim: 16, layers: 1, heads: 2, epochs: 3, batch: 16, lr: 0.01, keep: last}
+    params: {dim: 16, layers: 1, heads: 2, epochs: 20, batch: 16, lr: 0.01, keep: last}
     grid: {arch: [transformer, gru]}
   detect:
     task: ood-detect
@@ -38,7 +38,8 @@ fn project(sweep: &str) -> Project {
         *file += &format!("{input}\t{}\n", input.to_uppercase());
     }
     project.write("train.tsv", train);
-    project.write("test.tsv", test);
+    // No model gets this one right.
+    project.write("test.tsv", test + "a d\tB B B B\n");
     project.ok(&["run", "sweep.yaml"]);
     project
 }
@@ -82,7 +83,11 @@ fn the_further_scores_and_their_finding_of_wrong_answers_agree_with_scikit_learn
         let rows = stored(&project, &job);
         let names: Vec<&String> = rows[0]["scores"].as_object().unwrap().keys().collect();
         assert_eq!(names.len(), scores, "{names:?}");
-        for name in names {
+        // Each call of Python takes seconds.
+        for name in names
+            .into_iter()
+            .filter(|name| ["combined", "mutual_information"].contains(&name.as_str()))
+        {
             let split_by = |key: &str, negative: Value| {
                 let (negatives, positives): (Vec<&Value>, Vec<&Value>) =
                     rows.iter().partition(|row| row[key] == negative);
@@ -93,9 +98,6 @@ fn the_further_scores_and_their_finding_of_wrong_answers_agree_with_scikit_learn
                 };
                 json!({"negatives": values(negatives), "positives": values(positives)})
             };
-            if !["combined", "mutual_information"].contains(&name.as_str()) {
-                continue;
-            }
             let expected = reference(
                 "detection.py",
                 &json!([

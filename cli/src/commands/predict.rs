@@ -29,24 +29,29 @@ pub async fn predict(cli: &Cli, arguments: Predict) -> Result<()> {
     let ask = async |connection: &Connection| {
         sweepr_runner::predict(&connection.client, &options, &cli.console).await
     };
-    let predictions = cli.with_client(Purpose::Read, ask).await?;
+    let mut predictions = cli.with_client(Purpose::Read, ask).await?;
     match arguments.output.format() {
         Format::Json => print(&render::json_array(&predictions)),
-        // All scores would be far wider than a terminal.
-        Format::Text => print(&render::rows(
-            &rows(predictions, |name| name == options.score),
-            Format::Text,
-        )),
-        format => print(&render::rows(&rows(predictions, |_| true), format)),
+        Format::Text => {
+            // All scores, with all their digits, would be far wider than a terminal.
+            for one in &mut predictions {
+                one.scores.retain(|name, _| *name == options.score);
+                for score in one.scores.values_mut() {
+                    score.0 = (score.0 * 1e4).round() / 1e4;
+                }
+            }
+            print(&render::rows(&rows(predictions), Format::Text))
+        }
+        format => print(&render::rows(&rows(predictions), format)),
     }
 }
 
-fn rows(predictions: Vec<Prediction>, shows_score: impl Fn(&str) -> bool) -> Rows {
+fn rows(predictions: Vec<Prediction>) -> Rows {
     let names = predictions
         .iter()
         .take(1)
         .flat_map(|first| first.scores.keys());
-    let names: Vec<String> = names.filter(|name| shows_score(name)).cloned().collect();
+    let names: Vec<String> = names.cloned().collect();
     let mut rows = Rows {
         columns: vec!["input".to_owned(), "is_ood".to_owned()],
         rows: Vec::new(),

@@ -300,7 +300,7 @@ impl<'a> Planner<'a> {
                 if let Runs::Task(task) = variant.program {
                     self.check_task_inputs(task, &job)?;
                     if task.reads_data_of_input() {
-                        self.add_data_of_input(&mut job, out.shared);
+                        self.add_data_of_input(&mut job, &mut out.shared);
                     }
                 }
                 if self.grows {
