@@ -79,8 +79,8 @@ fn a_job_outlives_eviction_deletion_and_its_coordinator_and_nothing_is_left() {
 
 #[test]
 fn what_keeps_a_pod_from_working_is_told_in_kubernetes_own_words() {
-    // With the second version of control groups, the kernel kills the whole container. With the first, only its choice.
-    let greedy = "echo 1000 > /proc/$PPID/oom_score_adj; tail /dev/zero";
+    // Memory that is no process's own, so that the kernel kills the largest, which is the worker.
+    let greedy = "cat /dev/zero > /dev/shm/all";
     let Some(site) = Site::kubernetes(Project::script(greedy, "")) else {
         return;
     };
@@ -155,6 +155,9 @@ fn what_keeps_a_pod_from_working_is_told_in_kubernetes_own_words() {
         run.finish();
         assert_eq!(site.shell(LEFT), "");
     }
+    // Now it kills the job, and with the second version of control groups the whole container.
+    project.write("job.sh", "tail /dev/zero");
+    assert_says(&site.run("").finish().stderr, "OOMKilled");
 
     write_pools(
         project,

@@ -17,6 +17,7 @@ mod gpu_load;
 pub mod gpus;
 mod leasing;
 mod log_files;
+mod memory_kills;
 mod mutex;
 mod output;
 mod ports;

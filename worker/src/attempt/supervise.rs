@@ -12,7 +12,7 @@ use tokio::process::Command;
 use super::state::{Attempt, End};
 use crate::checkpoint::{BeforeStop, Moment};
 use crate::process::{Group, describe_exit};
-use crate::stall;
+use crate::{memory_kills, stall};
 
 /// A job that nobody wants any more has nothing to save.
 const GRACE_WHEN_REVOKED: Duration = Duration::from_secs(3);
@@ -27,6 +27,11 @@ enum Event {
 }
 
 pub async fn supervise(attempt: &Attempt, command: Command) -> Result<End> {
+    let kills_before = attempt
+        .worker
+        .is_in_allocation
+        .then(memory_kills::count)
+        .flatten();
     let mut group = Group::start(command, &attempt.folder.path, &attempt.worker.reaper).await?;
     let end = match wait(attempt, &mut group).await {
         Event::Exited(status) => {
@@ -34,8 +39,12 @@ pub async fn supervise(attempt: &Attempt, command: Command) -> Result<End> {
             if status.success() {
                 End::Succeeded
             } else {
+                let mut cause = describe_exit(status);
+                if kills_before.is_some() && memory_kills::count() > kills_before {
+                    cause += ", after its container ran out of memory (OOMKilled)";
+                }
                 End::Failed {
-                    cause: describe_exit(status),
+                    cause,
                     moment: Moment::Failed,
                 }
             }
