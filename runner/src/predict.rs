@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use sweepr_client::Client;
+use sweepr_spec::error::unknown;
 use sweepr_spec::job::{JobState, Program};
 use sweepr_spec::task::Task;
 use sweepr_spec::text::count;
@@ -78,6 +79,14 @@ pub async fn predict(
     trainer.predict(&asked, &answered).await?;
     let mut response: Response = serde_json::from_slice(&std::fs::read(answered)?)?;
 
+    // Even without a threshold, it chooses what is shown.
+    if let Some(prediction) = response.predictions.first() {
+        let names = &prediction.scores;
+        ensure!(
+            names.contains_key(&options.score),
+            unknown("score", &options.score, names.keys())
+        );
+    }
     let mut threshold = None;
     if let Some(calibration) = &response.calibration {
         let found = calibration.threshold(&options.score, options.false_alarms)?;

@@ -242,3 +242,28 @@ fn a_meta_icl_model_repeats_its_jobs_answers_and_reads_the_users_support() {
         "in the support examples: the model does not know the word \"ZEBRA\"",
     );
 }
+
+#[test]
+fn without_examples_known_to_be_in_distribution_nothing_is_guessed_or_ignored() {
+    let project = project(&ICL.replace("test: test.tsv", "dev: test.tsv, test: test.tsv"));
+    let job = job_where(&project, "stage = 'test'");
+    let answers = predict(
+        &project,
+        &job,
+        &[json!({"input": "b c"}), json!({"input": "zebra"})],
+        &[],
+    );
+    assert_eq!(
+        [&answers[0]["is_ood"], &answers[1]["is_ood"]],
+        [&Value::Null, &json!(true)]
+    );
+    let refusal = project.refused(&[
+        "predict",
+        &job,
+        "--input",
+        "../inputs.txt",
+        "--score",
+        "sum_nl",
+    ]);
+    assert_says(&refusal, "did you mean `sum_nll`");
+}
