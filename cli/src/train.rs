@@ -21,7 +21,7 @@ fn main() -> ExitCode {
         }
     };
     match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => sweepr_trainer::libtorch::exit_without_teardown(0),
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE

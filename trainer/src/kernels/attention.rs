@@ -1,34 +1,31 @@
 //! Multi-head attention with dropout, one example at a time, so that nothing is spent on padding or on the future.
+//!
+//! Scores have a row for each key and a column for each query. A softmax then runs down the rows for eight queries at
+//! once, and never has to add up a vector's own lanes.
 
 use std::cell::RefCell;
 use std::ops::Range;
 
-use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, u32x8};
 use fearless_simd_macros::simd;
 
-use super::dropout::{Rate, fold_in};
-use super::lanes::{LANES, load, softmax, store};
-use super::matrix::{Matrix, TILE_ROWS, add_product};
+use super::dropout::{Rate, RowKeys, fold_in};
+use super::lanes::{LANES, NEGLIGIBLE, columns_from, exp};
+use super::matrix::{Matrix, MatrixMut};
+use super::panels::{PANEL, Panels, pack_simd};
+use super::product::{Start, multiply_simd};
 
-/// Queries are taken this many at a time, so that their scores stay in the cache.
-const BLOCK_QUERIES: usize = 32;
-
-/// Some columns of an example's rows.
-#[derive(Clone, Copy)]
-pub struct Columns<'a> {
-    rows: &'a [f32],
-    width: usize,
-    first: usize,
-}
+/// One key's scores or weights for a block of queries.
+type ScoreRow = [[f32; LANES]; PANEL / LANES];
 
 #[derive(Clone, Copy)]
 pub struct Example<'a> {
-    pub queries: Columns<'a>,
-    pub keys: Columns<'a>,
-    pub values: Columns<'a>,
+    /// A row for each token, with the heads side by side.
+    pub queries: Matrix<'a>,
+    pub keys: Matrix<'a>,
+    pub values: Matrix<'a>,
     pub heads: usize,
-    pub head_dim: usize,
     pub is_causal: bool,
     pub dropout: Option<ExampleDropout>,
 }
@@ -39,366 +36,307 @@ pub struct ExampleDropout {
     pub key: u64,
 }
 
-/// One head's part of everything, as the products need it.
+/// Where an example's gradients go.
+pub enum Gradients<'a> {
+    /// In self-attention: rows of a query, a key and a value.
+    Together(&'a mut [f32]),
+    Apart {
+        queries: &'a mut [f32],
+        /// Rows of a key and a value.
+        memory: &'a mut [f32],
+    },
+}
+
 #[derive(Default)]
 struct Scratch {
-    queries: Matrix,
-    keys: Matrix,
-    values: Matrix,
-    /// The output in the forward pass, and its gradient in the backward pass.
-    out: Matrix,
+    /// One head's values, or in the backward pass its keys.
+    memory: Panels,
+    /// One block's queries, or the gradient of its outputs.
+    block: Panels,
     /// One block's scores, which become its weights. In the backward pass, their gradients.
-    scores: Matrix,
+    scores: Vec<ScoreRow>,
     /// One block's weights after dropout.
-    kept_weights: Matrix,
-    grad_queries: Matrix,
-    grad_keys: Matrix,
-    grad_values: Matrix,
+    kept: Vec<ScoreRow>,
 }
 
 thread_local!(static SCRATCH: RefCell<Scratch> = RefCell::default());
 
-/// Some queries, and the keys that any of them sees.
-#[derive(Clone, Copy)]
+/// Up to a panel's width of queries, and the keys that any of them sees.
 struct QueryBlock {
-    first: usize,
-    queries: usize,
+    queries: Range<usize>,
     keys: usize,
 }
 
-impl QueryBlock {
-    fn rows(self) -> usize {
-        self.queries.next_multiple_of(TILE_ROWS)
-    }
-
-    fn width(self) -> usize {
-        self.keys.next_multiple_of(LANES)
-    }
-}
-
-impl<'a> Columns<'a> {
-    /// The columns from `first` on, in rows of `width` numbers.
-    pub fn new(rows: &'a [f32], width: usize, first: usize) -> Self {
-        Self { rows, width, first }
-    }
-
-    fn count(self) -> usize {
-        self.rows.len() / self.width
-    }
-
-    /// Copies one head's columns, times `scale`.
-    #[inline(always)]
-    fn gather<S: Simd>(self, simd: S, head: usize, dim: usize, scale: f32, into: &mut Matrix) {
-        into.reset(self.count(), dim);
-        let targets = into.values.chunks_exact_mut(into.width);
-        for (row, target) in self.rows.chunks_exact(self.width).zip(targets) {
-            let source = &row[self.first + head * dim..][..dim];
-            for (part, target) in source.chunks(LANES).zip(target.chunks_exact_mut(LANES)) {
-                store(load(simd, part) * scale, target);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn gather_transposed(self, head: usize, dim: usize, into: &mut Matrix) {
-        into.reset(dim, self.count());
-        for (index, row) in self.rows.chunks_exact(self.width).enumerate() {
-            for (feature, value) in row[self.first + head * dim..][..dim].iter().enumerate() {
-                into.values[feature * into.width + index] = *value;
-            }
-        }
-    }
-}
-
-/// Copies one head's matrix into some columns of `rows`.
-#[inline(always)]
-fn scatter<S: Simd>(simd: S, from: &Matrix, rows: &mut [f32], width: usize, columns: Range<usize>) {
-    let sources = from.values.chunks_exact(from.width);
-    for (source, row) in sources.zip(rows.chunks_exact_mut(width)) {
-        let targets = row[columns.clone()].chunks_mut(LANES);
-        for (part, target) in source.chunks_exact(LANES).zip(targets) {
-            store(load(simd, part), target);
-        }
-    }
-}
-
 impl Example<'_> {
+    /// From the last, since it sees every key.
     fn blocks(self) -> impl Iterator<Item = QueryBlock> {
-        let query_count = self.queries.count();
-        let key_count = self.keys.count();
-        let is_causal = self.is_causal;
-        (0..query_count).step_by(BLOCK_QUERIES).map(move |first| {
-            let queries = BLOCK_QUERIES.min(query_count - first);
-            let keys = if is_causal {
-                first + queries
-            } else {
-                key_count
-            };
-            QueryBlock {
-                first,
-                queries,
-                keys,
-            }
-        })
+        (0..self.queries.rows.div_ceil(PANEL))
+            .rev()
+            .map(move |index| {
+                let end = self.queries.rows.min((index + 1) * PANEL);
+                QueryBlock {
+                    queries: index * PANEL..end,
+                    keys: if self.is_causal { end } else { self.keys.rows },
+                }
+            })
+    }
+
+    fn head_dim(self) -> usize {
+        self.queries.columns / self.heads
     }
 
     fn scale(self) -> f32 {
-        (self.head_dim as f32).powf(-0.5)
+        (self.head_dim() as f32).sqrt().recip()
     }
 
-    /// Writes a row of `out` for each query. If asked, returns what [`Self::backward`] needs: the attention weights,
-    /// negated where they were dropped.
-    pub fn forward(self, out: &mut [f32], is_for_training: bool) -> Vec<f32> {
-        let per_head: usize = self
-            .blocks()
-            .map(|block| block.queries * block.width())
-            .sum();
-        let count = if is_for_training {
-            self.heads * per_head
-        } else {
-            0
-        };
-        let mut weights = vec![0.0; count];
-        SCRATCH
-            .with_borrow_mut(|scratch| vectorised!(forward_simd(self, scratch, out, &mut weights)));
-        weights
+    /// How many numbers the forward pass saves for the backward pass.
+    pub fn saved_count(self) -> usize {
+        let per_head: usize = self.blocks().map(|block| block.keys).sum();
+        self.heads * per_head * PANEL
     }
 
-    /// A row of `grad_memory` takes a key's gradient and then its value's.
-    pub fn backward(
-        self,
-        weights: &[f32],
-        grad_out: &[f32],
-        grad_queries: &mut [f32],
-        grad_memory: &mut [f32],
-    ) {
+    /// Writes a row of `out` for each query. Unless `saved` is empty, it takes the attention weights, negated where
+    /// they were dropped.
+    pub fn forward(self, out: &mut [f32], saved: &mut [f32]) {
+        let (saved, _) = saved.as_chunks_mut().0.as_chunks_mut();
+        SCRATCH.with_borrow_mut(|scratch| vectorised!(forward(self, scratch, out, saved)));
+    }
+
+    pub fn backward(self, saved: &[f32], grad_out: &[f32], gradients: Gradients<'_>) {
+        let (saved, _) = saved.as_chunks().0.as_chunks();
         SCRATCH.with_borrow_mut(|scratch| {
-            vectorised!(backward_simd(
-                self,
-                scratch,
-                weights,
-                grad_out,
-                grad_queries,
-                grad_memory
-            ))
+            vectorised!(backward(self, scratch, saved, grad_out, gradients));
         });
     }
 }
 
+impl Gradients<'_> {
+    /// `dim` is the model's width.
+    fn queries(&mut self, dim: usize) -> MatrixMut<'_> {
+        match self {
+            Self::Together(rows) => MatrixMut::new(rows, 3 * dim),
+            Self::Apart { queries, .. } => MatrixMut::new(queries, dim),
+        }
+    }
+
+    /// Keys and values, side by side.
+    fn memory(&mut self, dim: usize) -> MatrixMut<'_> {
+        match self {
+            Self::Together(rows) => MatrixMut::new(&mut rows[dim..], 3 * dim),
+            Self::Apart { memory, .. } => MatrixMut::new(memory, 2 * dim),
+        }
+    }
+}
+
+/// Room for a block's rows, which hold anything.
+#[inline(always)]
+fn room<'a>(rows: &'a mut Vec<ScoreRow>, block: &QueryBlock) -> &'a mut [ScoreRow] {
+    if rows.len() < block.keys {
+        rows.resize(block.keys, ScoreRow::default());
+    }
+    &mut rows[..block.keys]
+}
+
+/// [keys, queries]
+#[inline(always)]
+fn as_matrix<'a>(rows: &'a [ScoreRow], block: &QueryBlock) -> Matrix<'a> {
+    Matrix::new(rows.as_flattened().as_flattened(), PANEL).columns(0..block.queries.len())
+}
+
+#[inline(always)]
+fn as_output(rows: &mut [ScoreRow]) -> MatrixMut<'_> {
+    MatrixMut::new(rows.as_flattened_mut().as_flattened_mut(), PANEL)
+}
+
 #[simd]
-fn forward_simd<S: Simd>(
+fn forward<S: Simd>(
     simd: S,
     example: Example<'_>,
     scratch: &mut Scratch,
     out: &mut [f32],
-    weights: &mut [f32],
+    mut saved: &mut [ScoreRow],
 ) {
-    let Scratch {
-        queries,
-        keys,
-        values,
-        out: head_out,
-        scores,
-        ..
-    } = scratch;
-    let dim = example.head_dim;
-    let zero = f32x8::splat(simd, 0.0);
-    let mut saved = weights.chunks_exact_mut(LANES);
+    let head_dim = example.head_dim();
+    let mut out = MatrixMut::new(out, example.queries.columns);
     for head in 0..example.heads {
-        example
-            .queries
-            .gather(simd, head, dim, example.scale(), queries);
-        example.keys.gather_transposed(head, dim, keys);
-        example.values.gather(simd, head, dim, 1.0, values);
-        head_out.reset(example.queries.count(), dim);
+        let columns = head * head_dim..(head + 1) * head_dim;
+        let queries = example.queries.columns(columns.clone());
+        let keys = example.keys.columns(columns.clone());
+        let values = example.values.columns(columns.clone());
+        pack_simd(simd, values, &mut scratch.memory);
         for block in example.blocks() {
-            let rows = block.rows();
-            let width = block.width();
+            // scores = keys × queriesᵀ
+            let scores = room(&mut scratch.scores, &block);
+            let queries = queries.rows(block.queries.clone());
+            pack_simd(simd, queries.transposed(), &mut scratch.block);
+            scratch.block.widen();
+            let keys = keys.rows(0..block.keys);
+            multiply_simd(simd, keys, &scratch.block, Start::Zero, as_output(scores));
 
-            // scores = queries × keysᵀ
-            scores.reset(rows, width);
-            let block_queries = queries.rows_from(block.first);
-            let sum = &mut scores.values[..rows * width];
-            add_product::<S, false>(simd, sum, width, block_queries, keys.rows_from(0), dim);
-
-            // weights = dropout(softmax(scores)), in place
-            let score_rows = scores.values.chunks_exact_mut(width).take(block.queries);
-            for (query, row) in (block.first..).zip(score_rows) {
-                let visible = if example.is_causal {
-                    query + 1
-                } else {
-                    block.keys
-                };
-                softmax(simd, row, visible);
-                let row_index = (head as u64) << 32 | query as u64;
-                let dropout = example
-                    .dropout
-                    .map(|dropout| (dropout.rate, fold_in(dropout.key, row_index)));
-                for (index, part) in row.chunks_exact_mut(LANES).enumerate() {
-                    let mut weights = load(simd, part);
-                    if let Some((rate, key)) = dropout {
-                        let keeps = rate.keeps(simd, key, index * LANES);
-                        store(keeps.select(weights * rate.scale, zero), part);
-                        weights = keeps.select(weights, -weights);
-                    }
-                    if let Some(saved) = saved.next() {
-                        store(weights, saved);
-                    }
-                }
+            let saved = saved.split_off_mut(..block.keys).unwrap_or_default();
+            for half in 0..block.queries.len().div_ceil(LANES) {
+                let first_query = block.queries.start + half * LANES;
+                let scale = softmax_terms(simd, example, scores, half, first_query);
+                let dropout = example.dropout.map(|dropout| {
+                    let row = |lane: usize| (head as u64) << 32 | (first_query + lane) as u64;
+                    let keys = std::array::from_fn(|lane| fold_in(dropout.key, row(lane)));
+                    (dropout.rate, RowKeys::each(simd, keys))
+                });
+                finish_weights(simd, scores, saved, half, scale, dropout);
             }
 
-            // out = weights × values
-            let padded_dim = values.width;
-            let sum = &mut head_out.values[block.first * padded_dim..][..rows * padded_dim];
-            let kept = scores.rows_from(0);
-            add_product::<S, false>(simd, sum, padded_dim, kept, values.rows_from(0), block.keys);
+            // out = weightsᵀ × values
+            let weights = as_matrix(scores, &block).transposed();
+            let out = out.starting_at(block.queries.start, columns.start);
+            multiply_simd(simd, weights, &scratch.memory, Start::Zero, out);
         }
-        let columns = head * dim..(head + 1) * dim;
-        scatter(simd, head_out, out, example.heads * dim, columns);
+    }
+}
+
+/// Turns eight queries' scores into their softmax's numerators, and returns the inverses of its denominators.
+#[inline(always)]
+fn softmax_terms<S: Simd>(
+    simd: S,
+    example: Example<'_>,
+    scores: &mut [ScoreRow],
+    half: usize,
+    first_query: usize,
+) -> f32x8<S> {
+    let zero = f32x8::splat(simd, 0.0);
+    let hidden = f32x8::splat(simd, f32::NEG_INFINITY);
+    let last_visible = if example.is_causal {
+        columns_from(simd, first_query)
+    } else {
+        u32x8::splat(simd, u32::MAX)
+    };
+    let mut greatest = hidden;
+    for (key, row) in scores.iter_mut().enumerate() {
+        let score = f32x8::load_array_ref(simd, &row[half]);
+        let score = last_visible.simd_lt(key as u32).select(hidden, score);
+        greatest = greatest.max(score);
+        score.store_array(&mut row[half]);
+    }
+    let scale = example.scale();
+    let mut sum = zero;
+    for row in scores {
+        let shifted = (f32x8::load_array_ref(simd, &row[half]) - greatest) * scale;
+        let term = shifted.simd_lt(NEGLIGIBLE).select(zero, exp(simd, shifted));
+        sum += term;
+        term.store_array(&mut row[half]);
+    }
+    sum.recip()
+}
+
+/// Turns the numerators into weights after dropout. `saved` may be empty.
+#[inline(always)]
+fn finish_weights<S: Simd>(
+    simd: S,
+    terms: &mut [ScoreRow],
+    saved: &mut [ScoreRow],
+    half: usize,
+    scale: f32x8<S>,
+    dropout: Option<(Rate, RowKeys<S>)>,
+) {
+    let zero = f32x8::splat(simd, 0.0);
+    for (key, row) in terms.iter_mut().enumerate() {
+        let mut signed = f32x8::load_array_ref(simd, &row[half]) * scale;
+        let mut kept = signed;
+        if let Some((rate, row_keys)) = dropout {
+            let keeps = rate.keeps(row_keys, u32x8::splat(simd, key as u32));
+            kept = keeps.select(signed * rate.scale, zero);
+            signed = keeps.select(signed, -signed);
+        }
+        kept.store_array(&mut row[half]);
+        if let Some(saved) = saved.get_mut(key) {
+            signed.store_array(&mut saved[half]);
+        }
     }
 }
 
 #[simd]
-fn backward_simd<S: Simd>(
+fn backward<S: Simd>(
     simd: S,
     example: Example<'_>,
     scratch: &mut Scratch,
-    mut weights: &[f32],
+    mut saved: &[ScoreRow],
     grad_out: &[f32],
-    grad_queries: &mut [f32],
-    grad_memory: &mut [f32],
+    mut gradients: Gradients<'_>,
 ) {
-    let dim = example.head_dim;
-    let model_dim = example.heads * dim;
-    let grad_out = Columns::new(grad_out, model_dim, 0);
-    let scale = example.scale();
-    let dropout_scale = example.dropout.map_or(1.0, |dropout| dropout.rate.scale);
+    let dim = example.queries.columns;
+    let head_dim = example.head_dim();
     for head in 0..example.heads {
-        example
-            .queries
-            .gather(simd, head, dim, scale, &mut scratch.queries);
-        example
-            .keys
-            .gather(simd, head, dim, scale, &mut scratch.keys);
-        example
-            .values
-            .gather_transposed(head, dim, &mut scratch.values);
-        grad_out.gather(simd, head, dim, 1.0, &mut scratch.out);
-        scratch.grad_queries.reset(example.queries.count(), dim);
-        scratch.grad_keys.reset(example.keys.count(), dim);
-        scratch.grad_values.reset(example.keys.count(), dim);
+        let first = head * head_dim;
+        let columns = first..first + head_dim;
+        let queries = example.queries.columns(columns.clone());
+        let keys = example.keys.columns(columns.clone());
+        let values = example.values.columns(columns.clone());
+        let grad_out = Matrix::new(grad_out, dim).columns(columns);
+        pack_simd(simd, keys, &mut scratch.memory);
+        let mut start = Start::Zero;
         for block in example.blocks() {
-            backward_block(simd, scratch, block, weights, dim, dropout_scale);
-            weights = &weights[block.queries * block.width()..];
+            let grad_out = grad_out.rows(block.queries.clone());
+            let grad = room(&mut scratch.scores, &block);
+            let kept = room(&mut scratch.kept, &block);
+
+            // grad_weights = values × grad_outᵀ, which then becomes grad_scores in place
+            pack_simd(simd, grad_out.transposed(), &mut scratch.block);
+            scratch.block.widen();
+            let values = values.rows(0..block.keys);
+            multiply_simd(simd, values, &scratch.block, Start::Zero, as_output(grad));
+            let saved = saved.split_off(..block.keys).unwrap_or_default();
+            for half in 0..block.queries.len().div_ceil(LANES) {
+                softmax_backward(simd, example, grad, kept, saved, half);
+            }
+            let grad_scores = as_matrix(grad, &block);
+
+            // grad_queries = grad_scoresᵀ × keys
+            let mut out = gradients.queries(dim);
+            let out = out.starting_at(block.queries.start, first);
+            let by_query = grad_scores.transposed();
+            multiply_simd(simd, by_query, &scratch.memory, Start::Zero, out);
+
+            // grad_keys += grad_scores × queries
+            let mut grad_memory = gradients.memory(dim);
+            let queries = queries.rows(block.queries.clone());
+            pack_simd(simd, queries, &mut scratch.block);
+            let out = grad_memory.starting_at(0, first);
+            multiply_simd(simd, grad_scores, &scratch.block, start, out);
+
+            // grad_values += kept × grad_out
+            pack_simd(simd, grad_out, &mut scratch.block);
+            let out = grad_memory.starting_at(0, dim + first);
+            multiply_simd(simd, as_matrix(kept, &block), &scratch.block, start, out);
+            start = Start::Output;
         }
-        let columns = head * dim..(head + 1) * dim;
-        let value_columns = model_dim + columns.start..model_dim + columns.end;
-        scatter(
-            simd,
-            &scratch.grad_queries,
-            grad_queries,
-            model_dim,
-            columns.clone(),
-        );
-        scatter(
-            simd,
-            &scratch.grad_keys,
-            grad_memory,
-            2 * model_dim,
-            columns,
-        );
-        scatter(
-            simd,
-            &scratch.grad_values,
-            grad_memory,
-            2 * model_dim,
-            value_columns,
-        );
     }
 }
 
-/// Adds one block's part to one head's gradients in `scratch`. `saved` begins with the block's weights.
-#[inline(always)]
-fn backward_block<S: Simd>(
-    simd: S,
-    scratch: &mut Scratch,
-    block: QueryBlock,
-    saved: &[f32],
-    dim: usize,
-    dropout_scale: f32,
-) {
-    let Scratch {
-        queries,
-        keys,
-        values,
-        out,
-        scores,
-        kept_weights,
-        grad_queries,
-        grad_keys,
-        grad_values,
-    } = scratch;
-    let rows = block.rows();
-    let width = block.width();
-    let padded_dim = keys.width;
-    let grad_out = out.rows_from(block.first);
-    scores.reset(rows, width);
-    kept_weights.reset(rows, width);
-
-    // grad_weights = grad_out × valuesᵀ, which then becomes grad_scores in place
-    let sum = &mut scores.values[..rows * width];
-    add_product::<S, false>(simd, sum, width, grad_out, values.rows_from(0), dim);
-    let grad_rows = scores.values.chunks_exact_mut(width);
-    let kept_rows = kept_weights.values.chunks_exact_mut(width);
-    let saved_rows = saved.chunks_exact(width);
-    for ((grad, kept), saved) in grad_rows.zip(kept_rows).zip(saved_rows).take(block.queries) {
-        softmax_backward(simd, grad, kept, saved, dropout_scale);
-    }
-    let grad_scores = scores.rows_from(0);
-
-    // grad_queries += grad_scores × keys
-    let sum = &mut grad_queries.values[block.first * padded_dim..][..rows * padded_dim];
-    let keys = keys.rows_from(0);
-    add_product::<S, false>(simd, sum, padded_dim, grad_scores, keys, block.keys);
-
-    // grad_keys += grad_scoresᵀ × queries
-    let visible = block.keys.next_multiple_of(TILE_ROWS) * padded_dim;
-    let sum = &mut grad_keys.values[..visible];
-    let queries = queries.rows_from(block.first);
-    add_product::<S, true>(simd, sum, padded_dim, grad_scores, queries, block.queries);
-
-    // grad_values += kept_weightsᵀ × grad_out
-    let sum = &mut grad_values.values[..visible];
-    let kept = kept_weights.rows_from(0);
-    add_product::<S, true>(simd, sum, padded_dim, kept, grad_out, block.queries);
-}
-
-/// Takes one query's `grad` back through dropout and the softmax: kept × grad − weight × Σ kept × grad.
+/// Takes eight queries' `grad` back through dropout and the softmax: kept × grad − weight × Σ kept × grad.
 /// It also fills `kept`, the weights after dropout, from the `saved` ones.
 #[inline(always)]
 fn softmax_backward<S: Simd>(
     simd: S,
-    grad: &mut [f32],
-    kept: &mut [f32],
-    saved: &[f32],
-    dropout_scale: f32,
+    example: Example<'_>,
+    grad: &mut [ScoreRow],
+    kept: &mut [ScoreRow],
+    saved: &[ScoreRow],
+    half: usize,
 ) {
+    let dropout_scale = example.dropout.map_or(1.0, |dropout| dropout.rate.scale);
     let zero = f32x8::splat(simd, 0.0);
     let mut sum = zero;
-    let parts = grad
-        .chunks_exact_mut(LANES)
-        .zip(kept.chunks_exact_mut(LANES));
-    for ((part, kept), saved) in parts.zip(saved.chunks_exact(LANES)) {
-        let weights = load(simd, saved);
+    for ((grad, kept), saved) in grad.iter_mut().zip(kept).zip(saved) {
+        let weights = f32x8::load_array_ref(simd, &saved[half]);
         let weights = weights.simd_lt(0.0).select(zero, weights * dropout_scale);
-        let product = weights * load(simd, part);
+        let product = weights * f32x8::load_array_ref(simd, &grad[half]);
         sum += product;
-        store(weights, kept);
-        store(product, part);
+        weights.store_array(&mut kept[half]);
+        product.store_array(&mut grad[half]);
     }
-    let sum = sum.reduce_sum();
-    for (part, saved) in grad.chunks_exact_mut(LANES).zip(saved.chunks_exact(LANES)) {
-        let weights = load(simd, saved).abs();
-        store(weights.mul_add(-sum, load(simd, part)), part);
+    let scale = example.scale();
+    for (grad, saved) in grad.iter_mut().zip(saved) {
+        let weights = f32x8::load_array_ref(simd, &saved[half]).abs();
+        let product = f32x8::load_array_ref(simd, &grad[half]);
+        (weights.mul_add(-sum, product) * scale).store_array(&mut grad[half]);
     }
 }

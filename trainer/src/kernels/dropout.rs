@@ -1,7 +1,7 @@
 //! Dropout with no stored mask: whether a number stays is a hash of its row's key and its column.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, mask32x8};
+use fearless_simd::{f32x8, mask32x8, u32x8};
 use fearless_simd_macros::simd;
 
 use super::lanes::{LANES, columns_from, load, store};
@@ -21,13 +21,36 @@ impl Rate {
         }
     }
 
-    /// Which of the eight numbers from `column` on stay. The mixing is MurmurHash3's last step.
+    /// Which of eight numbers stay, given the row and the column of each. The mixing is MurmurHash3's last step.
     #[inline(always)]
-    pub(super) fn keeps<S: Simd>(self, simd: S, key: u64, column: usize) -> mask32x8<S> {
-        let mut bits = columns_from(simd, column) * 0x9e37_79b9 + key as u32;
+    pub(super) fn keeps<S: Simd>(self, rows: RowKeys<S>, columns: u32x8<S>) -> mask32x8<S> {
+        let mut bits = columns * 0x9e37_79b9 + rows.low;
         bits = (bits ^ (bits >> 16)) * 0x85eb_ca6b;
-        bits = (bits ^ (bits >> 13) ^ (key >> 32) as u32) * 0xc2b2_ae35;
+        bits = (bits ^ (bits >> 13) ^ rows.high) * 0xc2b2_ae35;
         bits.simd_ge(self.threshold)
+    }
+
+    #[inline(always)]
+    fn apply<S: Simd>(self, rows: RowKeys<S>, columns: u32x8<S>, x: f32x8<S>) -> f32x8<S> {
+        let zero = f32x8::splat(x.simd, 0.0);
+        self.keeps(rows, columns).select(x * self.scale, zero)
+    }
+}
+
+/// A row's key in each lane, in two halves.
+#[derive(Clone, Copy)]
+pub(super) struct RowKeys<S: Simd> {
+    low: u32x8<S>,
+    high: u32x8<S>,
+}
+
+impl<S: Simd> RowKeys<S> {
+    #[inline(always)]
+    pub(super) fn each(simd: S, keys: [u64; LANES]) -> Self {
+        Self {
+            low: u32x8::from_fn(simd, |lane| keys[lane] as u32),
+            high: u32x8::from_fn(simd, |lane| (keys[lane] >> 32) as u32),
+        }
     }
 }
 
@@ -47,6 +70,17 @@ pub enum Fused<'a> {
     AddAfter(&'a [f32]),
 }
 
+impl Fused<'_> {
+    #[inline(always)]
+    fn finish<S: Simd>(self, kept: f32x8<S>, added: f32x8<S>) -> f32x8<S> {
+        match self {
+            Self::Nothing => kept,
+            Self::ReluBefore => kept.simd_lt(0.0).select(f32x8::splat(kept.simd, 0.0), kept),
+            Self::AddAfter(_) => kept + added,
+        }
+    }
+}
+
 /// `x` has a row for each key.
 pub fn forward(rate: Rate, keys: &[u64], x: &[f32], fused: Fused<'_>, out: &mut [f32]) {
     vectorised!(forward_simd(rate, keys, x, fused, out));
@@ -62,19 +96,25 @@ fn forward_simd<S: Simd>(
     out: &mut [f32],
 ) {
     let width = x.len() / keys.len();
-    let zero = f32x8::splat(simd, 0.0);
     let rows = x.chunks_exact(width).zip(out.chunks_exact_mut(width));
     for (row, ((x, out), key)) in rows.zip(keys).enumerate() {
-        for (index, (x, out)) in x.chunks(LANES).zip(out.chunks_mut(LANES)).enumerate() {
-            let kept = rate
-                .keeps(simd, *key, index * LANES)
-                .select(load(simd, x) * rate.scale, zero);
-            let value = match fused {
-                Fused::Nothing => kept,
-                Fused::ReluBefore => kept.simd_lt(0.0).select(zero, kept),
-                Fused::AddAfter(other) => kept + load(simd, &other[row * width + index * LANES..]),
-            };
-            store(value, out);
+        let key = RowKeys::each(simd, [*key; LANES]);
+        let mut columns = columns_from(simd, 0);
+        let added = match fused {
+            Fused::AddAfter(other) => &other[row * width..][..width],
+            _ => x,
+        };
+        let (x, x_rest) = x.as_chunks::<LANES>();
+        let (added, added_rest) = added.as_chunks::<LANES>();
+        let (out, out_rest) = out.as_chunks_mut();
+        for ((x, added), out) in x.iter().zip(added).zip(out) {
+            let kept = rate.apply(key, columns, load(simd, x));
+            fused.finish(kept, load(simd, added)).store_array(out);
+            columns += LANES as u32;
+        }
+        if !x_rest.is_empty() {
+            let kept = rate.apply(key, columns, load(simd, x_rest));
+            store(fused.finish(kept, load(simd, added_rest)), out_rest);
         }
     }
 }

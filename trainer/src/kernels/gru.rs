@@ -38,25 +38,33 @@ fn gates_simd<S: Simd>(
     next: &mut [f32],
     saved: &mut [f32],
 ) {
-    let rows = next
-        .chunks_exact_mut(dim)
+    // In two passes, because a processor overlaps several short chains of work, but not long ones.
+    let gates = input_gates
+        .chunks_exact(3 * dim)
+        .zip(hidden_gates.chunks_exact(3 * dim));
+    for ((input, hidden), saved) in gates.clone().zip(saved.chunks_exact_mut(SAVED_PARTS * dim)) {
+        let parts = input.chunks(LANES).zip(hidden.chunks(LANES));
+        for (gate, (input, hidden)) in saved[..2 * dim].chunks_mut(LANES).zip(parts) {
+            store(sigmoid(simd, load(simd, input) + load(simd, hidden)), gate);
+        }
+    }
+    let states = states.chunks_exact(dim).zip(next.chunks_exact_mut(dim));
+    let rows = gates
+        .zip(states)
         .zip(saved.chunks_exact_mut(SAVED_PARTS * dim));
-    for (row, (next, saved)) in rows.enumerate() {
-        let input = &input_gates[row * 3 * dim..][..3 * dim];
-        let hidden = &hidden_gates[row * 3 * dim..][..3 * dim];
+    for (((input, hidden), (state, next)), saved) in rows {
         for at in (0..dim).step_by(LANES) {
-            let reset = load(simd, &input[at..]) + load(simd, &hidden[at..]);
-            let reset = sigmoid(simd, reset);
-            let update = load(simd, &input[dim + at..]) + load(simd, &hidden[dim + at..]);
-            let update = sigmoid(simd, update);
+            let reset = load(simd, &saved[at..]);
+            let update = load(simd, &saved[dim + at..]);
             let hidden_part = load(simd, &hidden[2 * dim + at..]);
-            let state = load(simd, &states[row * dim + at..]);
             let input_part = load(simd, &input[2 * dim + at..]);
+            let state = load(simd, &state[at..]);
             let candidate = tanh(simd, reset.mul_add(hidden_part, input_part));
-            let next_state = update.mul_add(state - candidate, candidate);
-            store(next_state, &mut next[at..]);
-            let parts = [reset, update, candidate, state, hidden_part];
-            for (part, value) in parts.into_iter().enumerate() {
+            store(
+                update.mul_add(state - candidate, candidate),
+                &mut next[at..],
+            );
+            for (part, value) in [(2, candidate), (3, state), (4, hidden_part)] {
                 store(value, &mut saved[part * dim + at..(part + 1) * dim]);
             }
         }
@@ -134,7 +142,7 @@ pub struct Memory<'a> {
     pub dim: usize,
 }
 
-/// Scores each row's memory against its query, and adds its mean under the scores' softmax to `context`.
+/// Scores each row's memory against its query, and makes its mean under the scores' softmax the `context`.
 /// Given the `weights` of such a pass, it is that pass's backward one, and `scores` are the scores' gradient.
 pub fn attend(
     memory: Memory<'_>,
@@ -156,6 +164,8 @@ fn attend_simd<S: Simd>(
     context: &mut [f32],
 ) {
     let Memory { longest, dim, .. } = memory;
+    scores.fill(0.0);
+    context.fill(0.0);
     let rows = queries
         .chunks_exact(dim)
         .zip(scores.chunks_exact_mut(longest))
@@ -176,11 +186,8 @@ fn attend_simd<S: Simd>(
             softmax(simd, scores, length);
         }
         for (score, token) in scores.iter().zip(tokens) {
-            for (context, token) in context.chunks_mut(LANES).zip(token.chunks(LANES)) {
-                store(
-                    load(simd, token).mul_add(*score, load(simd, context)),
-                    context,
-                );
+            for (context, token) in context.iter_mut().zip(token) {
+                *context += token * score;
             }
         }
     }

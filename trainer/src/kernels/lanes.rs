@@ -5,7 +5,7 @@ use fearless_simd::{f32x8, u32x8};
 
 pub const LANES: usize = 8;
 /// A softmax weight below e to this power counts as 0, which keeps slow subnormal numbers out of products.
-const NEGLIGIBLE: f32 = -40.0;
+pub const NEGLIGIBLE: f32 = -40.0;
 
 /// The first eight, with zeros after a shorter slice.
 #[inline(always)]
@@ -98,9 +98,14 @@ pub fn softmax<S: Simd>(simd: S, scores: &mut [f32], count: usize) {
 
 #[inline(always)]
 pub fn dot<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
+    let (left, left_rest) = left.as_chunks::<LANES>();
+    let (right, right_rest) = right.as_chunks::<LANES>();
     let mut sum = f32x8::splat(simd, 0.0);
-    for (left, right) in left.chunks(LANES).zip(right.chunks(LANES)) {
+    for (left, right) in left.iter().zip(right) {
         sum = load(simd, left).mul_add(load(simd, right), sum);
+    }
+    if !left_rest.is_empty() {
+        sum = load(simd, left_rest).mul_add(load(simd, right_rest), sum);
     }
     sum.reduce_sum()
 }

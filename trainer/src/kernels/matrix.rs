@@ -1,112 +1,89 @@
-//! Products of one attention head's small matrices, where a call to BLAS costs more than its arithmetic.
+//! Matrices that lie in someone else's memory, such as one head's columns of a tensor.
 
-use fearless_simd::f32x8;
-use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
+use std::ops::Range;
 
-use super::lanes::LANES;
-
-/// Rows are multiplied this many at a time.
-pub const TILE_ROWS: usize = 4;
-
-/// Row after row, each padded with zeros to whole vectors.
-#[derive(Default)]
-pub struct Matrix {
-    pub values: Vec<f32>,
-    pub width: usize,
-}
-
-impl Matrix {
-    /// Makes it all zeros, and at least this large.
-    #[inline(always)]
-    pub fn reset(&mut self, rows: usize, columns: usize) {
-        self.width = columns.next_multiple_of(LANES);
-        self.values.clear();
-        self.values
-            .resize(rows.next_multiple_of(LANES) * self.width, 0.0);
-    }
-
-    #[inline(always)]
-    pub fn rows_from(&self, row: usize) -> MatrixView<'_> {
-        MatrixView {
-            values: &self.values[row * self.width..],
-            width: self.width,
-        }
-    }
-}
-
-/// A [`Matrix`] from some row on.
 #[derive(Clone, Copy)]
-pub struct MatrixView<'a> {
+pub struct Matrix<'a> {
     pub values: &'a [f32],
-    pub width: usize,
+    pub rows: usize,
+    pub columns: usize,
+    /// From the start of one row to that of the next; or of one column, if it is transposed.
+    pub stride: usize,
+    pub is_transposed: bool,
 }
 
-/// `sum += left × right`, or with `left` transposed, over `depth` rows of `right`. `sum` has `width` columns.
-#[simd]
-pub fn add_product<S: Simd, const TRANSPOSED: bool>(
-    simd: S,
-    sum: &mut [f32],
-    width: usize,
-    left: MatrixView<'_>,
-    right: MatrixView<'_>,
-    depth: usize,
-) {
-    for (index, sum) in sum.chunks_exact_mut(TILE_ROWS * width).enumerate() {
-        let row = index * TILE_ROWS;
-        let mut column = 0;
-        while column < width {
-            let corner = [row, column];
-            column += match (width - column) / LANES {
-                1 => add_tile::<S, TRANSPOSED, 1>(simd, sum, corner, left, right, depth),
-                2 | 4 => add_tile::<S, TRANSPOSED, 2>(simd, sum, corner, left, right, depth),
-                _ => add_tile::<S, TRANSPOSED, 3>(simd, sum, corner, left, right, depth),
-            };
+impl<'a> Matrix<'a> {
+    /// Row after row, with nothing between them.
+    #[inline(always)]
+    pub fn new(values: &'a [f32], columns: usize) -> Self {
+        Self {
+            values,
+            rows: values.len() / columns,
+            columns,
+            stride: columns,
+            is_transposed: false,
         }
+    }
+
+    /// The same row again and again.
+    pub fn repeated(row: &'a [f32], rows: usize) -> Self {
+        Self {
+            rows,
+            stride: 0,
+            ..Self::new(row, row.len())
+        }
+    }
+
+    /// Of one that is not transposed.
+    #[inline(always)]
+    pub fn row(self, row: usize) -> &'a [f32] {
+        &self.values[row * self.stride..][..self.columns]
+    }
+
+    #[inline(always)]
+    pub fn transposed(self) -> Self {
+        Self {
+            rows: self.columns,
+            columns: self.rows,
+            is_transposed: !self.is_transposed,
+            ..self
+        }
+    }
+
+    #[inline(always)]
+    pub fn rows(self, range: Range<usize>) -> Self {
+        assert!(range.end <= self.rows);
+        let step = if self.is_transposed { 1 } else { self.stride };
+        Self {
+            values: &self.values[range.start * step..],
+            rows: range.len(),
+            ..self
+        }
+    }
+
+    #[inline(always)]
+    pub fn columns(self, range: Range<usize>) -> Self {
+        self.transposed().rows(range).transposed()
     }
 }
 
-/// The tile stays in registers. Returns its width.
-#[inline(always)]
-fn add_tile<S: Simd, const TRANSPOSED: bool, const VECTORS: usize>(
-    simd: S,
-    sum: &mut [f32],
-    [row, column]: [usize; 2],
-    left: MatrixView<'_>,
-    right: MatrixView<'_>,
-    depth: usize,
-) -> usize {
-    let mut tile = [[f32x8::splat(simd, 0.0); VECTORS]; TILE_ROWS];
-    let left_row = |offset: usize| {
-        if TRANSPOSED {
-            &[]
-        } else {
-            &left.values[(row + offset) * left.width..][..depth]
-        }
-    };
-    let [first, second, third, fourth]: [&[f32]; TILE_ROWS] =
-        [left_row(0), left_row(1), left_row(2), left_row(3)];
-    for inner in 0..depth {
-        let factors = if TRANSPOSED {
-            let factors = &left.values[inner * left.width + row..][..TILE_ROWS];
-            [factors[0], factors[1], factors[2], factors[3]]
-        } else {
-            [first[inner], second[inner], third[inner], fourth[inner]]
-        };
-        let (vectors, _) =
-            right.values[inner * right.width + column..][..VECTORS * LANES].as_chunks();
-        for (sums, factor) in tile.iter_mut().zip(factors) {
-            for (sum, vector) in sums.iter_mut().zip(vectors) {
-                *sum = f32x8::load_array_ref(simd, vector).mul_add(factor, *sum);
-            }
+/// One that is written to. It is never transposed.
+pub struct MatrixMut<'a> {
+    pub values: &'a mut [f32],
+    pub stride: usize,
+}
+
+impl<'a> MatrixMut<'a> {
+    pub fn new(values: &'a mut [f32], stride: usize) -> Self {
+        Self { values, stride }
+    }
+
+    /// The part whose first number is at this row and column.
+    #[inline(always)]
+    pub fn starting_at(&mut self, row: usize, column: usize) -> MatrixMut<'_> {
+        MatrixMut {
+            values: &mut self.values[row * self.stride + column..],
+            stride: self.stride,
         }
     }
-    let width = sum.len() / TILE_ROWS;
-    for (offset, sums) in tile.iter().enumerate() {
-        let (vectors, _) = sum[offset * width + column..][..VECTORS * LANES].as_chunks_mut();
-        for (sum, vector) in sums.iter().zip(vectors) {
-            (f32x8::load_array_ref(simd, vector) + *sum).store_array(vector);
-        }
-    }
-    VECTORS * LANES
 }

@@ -1,6 +1,7 @@
-// What tch has no binding for. mod.rs is the only caller.
+// What tch has no binding for. Only the Rust files beside this one call it.
 
 #include <ATen/Context.h>
+#include <ATen/EmptyTensor.h>
 #include <ATen/autocast_mode.h>
 #include <ATen/ops/_thnn_fused_gru_cell.h>
 #include <ATen/ops/_thnn_fused_gru_cell_backward.h>
@@ -44,9 +45,43 @@ struct RustBackward : torch::autograd::Node {
     void release_variables() override { state.reset(); }
 };
 
+struct Layout {
+    float *first;
+    size_t count;
+    bool is_contiguous;
+    // These stay 0 unless the tensor has two dimensions.
+    size_t sizes[2];
+    size_t strides[2];
+};
+
 }  // namespace
 
 extern "C" {
+
+// `first` stays null unless the tensor holds floats on the CPU.
+void sweepr_layout(const at::Tensor *tensor, Layout *layout) noexcept {
+    if (!tensor->is_cpu() || tensor->scalar_type() != at::kFloat || tensor->numel() == 0) {
+        return;
+    }
+    layout->first = static_cast<float *>(tensor->data_ptr());
+    layout->count = tensor->numel();
+    layout->is_contiguous = tensor->is_contiguous();
+    if (tensor->dim() == 2) {
+        for (int axis = 0; axis < 2; ++axis) {
+            layout->sizes[axis] = tensor->size(axis);
+            layout->strides[axis] = tensor->stride(axis);
+        }
+    }
+}
+
+// Returns null if there is no memory for it.
+at::Tensor *sweepr_empty(int64_t rows, int64_t columns) noexcept {
+    try {
+        return new at::Tensor(at::detail::empty_cpu({rows, columns}, at::kFloat));
+    } catch (const std::exception &) {
+        return nullptr;
+    }
+}
 
 bool sweepr_is_recording() noexcept { return at::GradMode::is_enabled(); }
 

@@ -1,11 +1,17 @@
 //! What tch lacks: operations with a backward pass of their own, tensors as slices, and a few switches.
 
+mod memory;
+
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tch::{Device, Kind, Tensor};
+use tch::Tensor;
 use torch_sys::C_tensor;
+
+pub(crate) use memory::{as_matrix, empty};
+pub use memory::{floats, floats_mut};
 
 /// From the gradient of an operation's output to those of its inputs, in their order.
 type Backward = Box<dyn FnMut(&Tensor) -> Vec<Tensor> + Send>;
@@ -128,29 +134,6 @@ pub fn first_line(message: &str) -> &str {
         .trim_start_matches("Internal torch error: ")
 }
 
-fn first_float(tensor: &Tensor) -> *mut f32 {
-    assert!(
-        tensor.device() == Device::Cpu
-            && tensor.kind() == Kind::Float
-            && tensor.is_contiguous()
-            && tensor.numel() > 0
-    );
-    tensor.data_ptr().cast()
-}
-
-/// The numbers of a contiguous tensor on the CPU.
-pub fn floats(tensor: &Tensor) -> &[f32] {
-    // SAFETY: `first_float` checks the layout, the borrow keeps the memory alive, and kernels call no libtorch
-    // function that could write to it while they hold the slice.
-    unsafe { std::slice::from_raw_parts(first_float(tensor), tensor.numel()) }
-}
-
-/// For a tensor whose memory no other borrowed tensor shares.
-pub fn floats_mut(tensor: &mut Tensor) -> &mut [f32] {
-    // SAFETY: as in `floats`. Kernels write only to tensors that they made and to the optimiser's separate buffers.
-    unsafe { std::slice::from_raw_parts_mut(first_float(tensor), tensor.numel()) }
-}
-
 /// libtorch's fused CUDA kernel for a GRU's gates: three tensors to two, or backwards two to three. It panics as tch does.
 pub fn cuda_gru_gates<const INPUTS: usize, const OUTPUTS: usize>(
     inputs: [&Tensor; INPUTS],
@@ -185,6 +168,12 @@ pub fn with_bf16<T>(is_on: bool, work: impl FnOnce() -> T) -> T {
 /// glibc hands each large tensor back to the kernel, and every step would fault its pages in anew.
 pub fn keep_freed_memory() {
     sweepr_keep_freed_memory();
+}
+
+/// Ends the process at once. On a usual exit libtorch unregisters its operations one by one, for a fifth of a second.
+pub fn exit_without_teardown(code: i32) -> ! {
+    let _ = std::io::stdout().flush();
+    signal_hook::low_level::exit(code)
 }
 
 /// tch panics on libtorch's errors. They become the work's error, and are not printed as panics.

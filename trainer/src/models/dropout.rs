@@ -117,7 +117,7 @@ impl Dropout {
         let rate = Rate::new(self.rate);
         let output = run_kernel(rate, &keys, &x, Fused::ReluBefore);
         record(&output.shallow_clone(), &[&x], move |grad| {
-            let mut grad_x = output.zeros_like();
+            let mut grad_x = output.empty_like();
             kernel::relu_backward(rate, floats(&output), floats(grad), floats_mut(&mut grad_x));
             vec![grad_x]
         })
@@ -138,7 +138,7 @@ impl Dropout {
     }
 
     /// Each token's key for one more dropout site.
-    fn next_token_keys(&self, locations: &[Location]) -> Vec<u64> {
+    pub(super) fn next_token_keys(&self, locations: &[Location]) -> Vec<u64> {
         let example_keys = self.next_site();
         locations
             .iter()
@@ -157,7 +157,7 @@ impl Dropout {
 
 fn run_kernel(rate: Rate, row_keys: &[u64], x: &Tensor, fused: Fused<'_>) -> Tensor {
     let x = x.contiguous();
-    let mut out = x.zeros_like();
+    let mut out = x.empty_like();
     kernel::forward(rate, row_keys, floats(&x), fused, floats_mut(&mut out));
     out
 }

@@ -2,13 +2,17 @@
 
 use tch::{Kind, Tensor};
 
+use super::products::linear;
+use super::rows::{gather, plain_size, scatter_sum};
 use super::weights::{Builder, Initializer};
+use crate::kernels::norm;
+use crate::libtorch::{empty, floats, floats_mut, record};
 
 pub struct Linear {
     /// [outputs, inputs]
-    weight: Tensor,
+    pub weight: Tensor,
     /// [outputs]
-    bias: Option<Tensor>,
+    pub bias: Option<Tensor>,
 }
 
 impl Linear {
@@ -25,6 +29,13 @@ impl Linear {
         }
     }
 
+    pub fn shallow_clone(&self) -> Self {
+        Self {
+            weight: self.weight.shallow_clone(),
+            bias: self.bias.as_ref().map(Tensor::shallow_clone),
+        }
+    }
+
     /// How `torch.nn.Linear` initialises both its weights and its bias.
     pub fn pytorch_initializer(inputs: usize) -> Initializer {
         Initializer::Uniform((inputs as f64).powf(-0.5))
@@ -38,7 +49,7 @@ impl Linear {
 
     /// […, inputs] to […, outputs]
     pub fn forward(&self, x: &Tensor) -> Tensor {
-        x.linear(&self.weight, self.bias.as_ref())
+        linear(x, &self.weight, self.bias.as_ref())
     }
 
     /// This map and then `next`, as one. It is far cheaper to apply if `next` has few outputs.
@@ -74,13 +85,52 @@ impl LayerNorm {
 
     /// […, D] to […, D]
     pub fn forward(&self, x: &Tensor) -> Tensor {
-        x.layer_norm(
-            self.weight.size(),
-            Some(&self.weight),
-            self.bias.as_ref(),
-            1e-5,
-            false,
-        )
+        match plain_size(x) {
+            Some((rows, width)) if norm::takes_width(width) && tch::get_num_threads() == 1 => {
+                self.run_kernel(x, rows, width)
+            }
+            _ => x.layer_norm(
+                self.weight.size(),
+                Some(&self.weight),
+                self.bias.as_ref(),
+                norm::EPSILON,
+                false,
+            ),
+        }
+    }
+
+    fn run_kernel(&self, x: &Tensor, rows: usize, width: usize) -> Tensor {
+        let zeros = vec![0.0; width];
+        let bias = self.bias.as_ref().map_or(zeros.as_slice(), floats);
+        let mut out = empty(rows, width);
+        let moments = norm::forward(floats(x), floats(&self.weight), bias, floats_mut(&mut out));
+
+        let mut inputs = vec![x, &self.weight];
+        inputs.extend(&self.bias);
+        let (x, weight) = (x.shallow_clone(), self.weight.shallow_clone());
+        let has_bias = self.bias.is_some();
+        record(&out, &inputs, move |grad| {
+            let mut grad_x = empty(rows, width);
+            let mut grad_weight = zeros.clone();
+            let mut grad_bias = zeros.clone();
+            let gradients = norm::Gradients {
+                x: floats_mut(&mut grad_x),
+                weight: &mut grad_weight,
+                bias: &mut grad_bias,
+            };
+            norm::backward(
+                floats(&x),
+                floats(&weight),
+                &moments,
+                floats(grad),
+                gradients,
+            );
+            let mut grads = vec![grad_x, Tensor::from_slice(&grad_weight)];
+            if has_bias {
+                grads.push(Tensor::from_slice(&grad_bias));
+            }
+            grads
+        })
     }
 }
 
@@ -102,7 +152,15 @@ impl Embedding {
 
     /// […] to […, dim]
     pub fn forward(&self, indexes: &Tensor) -> Tensor {
-        Tensor::embedding(&self.weight, indexes, -1, false, false)
+        let (Some((rows, width)), 1) = (plain_size(&self.weight), indexes.dim()) else {
+            return Tensor::embedding(&self.weight, indexes, -1, false, false);
+        };
+        let mut sources = vec![0; indexes.numel()];
+        indexes.copy_data(&mut sources, indexes.numel());
+        let out = gather(&self.weight, width, &sources);
+        record(&out, &[&self.weight], move |grad| {
+            vec![scatter_sum(grad, rows, width, &sources)]
+        })
     }
 }
 

@@ -10,6 +10,8 @@ mod layers;
 mod marked;
 mod network;
 mod packing;
+mod products;
+mod rows;
 mod selection;
 mod transformer;
 mod weights;

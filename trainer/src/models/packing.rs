@@ -1,5 +1,7 @@
 //! Rows of different lengths as one run of tokens, and the way to a padded rectangle and back.
 
+use std::cell::OnceCell;
+
 use sweepr_studies::vocabulary::{BLANK, START, Token};
 use tch::{Device, Kind, Tensor};
 
@@ -36,8 +38,7 @@ pub struct Packed {
     batch_size: i64,
     /// T
     longest: i64,
-    /// The cells of the [B × T] rectangle that hold a token. `None` if all rows are equally long.
-    filled: Option<RowSelection>,
+    filled: OnceCell<Option<RowSelection>>,
 }
 
 impl Packed {
@@ -48,15 +49,6 @@ impl Packed {
             for position in 0..row.len() {
                 locations.push(Location { example, position });
             }
-        }
-        let area = rows.len() * longest;
-        let mut filled = None;
-        if locations.len() < area {
-            let cells: Vec<i64> = locations
-                .iter()
-                .map(|token| (token.example * longest + token.position) as i64)
-                .collect();
-            filled = Some(RowSelection::new(&cells, area, device));
         }
         let positions: Vec<i64> = locations
             .iter()
@@ -79,7 +71,7 @@ impl Packed {
             locations,
             batch_size: rows.len() as i64,
             longest: longest as i64,
-            filled,
+            filled: OnceCell::new(),
         }
     }
 
@@ -93,7 +85,7 @@ impl Packed {
             lengths: tokens.ones_like(),
             batch_size: tokens.size()[0],
             longest: 1,
-            filled: None,
+            filled: OnceCell::from(None),
         }
     }
 
@@ -105,10 +97,26 @@ impl Packed {
             .collect()
     }
 
+    /// The cells of the [B × T] rectangle that hold a token. `None` if all rows are equally long.
+    fn filled(&self) -> Option<&RowSelection> {
+        let find = || {
+            let area = (self.batch_size * self.longest) as usize;
+            if self.locations.len() == area {
+                return None;
+            }
+            let mut cells = Vec::new();
+            for token in &self.locations {
+                cells.push(token.example as i64 * self.longest + token.position as i64);
+            }
+            Some(RowSelection::new(&cells, area, self.tokens.device()))
+        };
+        self.filled.get_or_init(find).as_ref()
+    }
+
     /// [N, D] to [B, T, D]
     pub fn pad(&self, x: &Tensor) -> Tensor {
         let shape = [self.batch_size, self.longest, -1];
-        match &self.filled {
+        match self.filled() {
             Some(filled) => filled.unselect(x).reshape(shape),
             None => x.reshape(shape),
         }
@@ -117,7 +125,7 @@ impl Packed {
     /// [B, T, …] to [N, D]
     pub fn unpad(&self, x: &Tensor) -> Tensor {
         let flat = x.reshape([self.batch_size * self.longest, -1]);
-        match &self.filled {
+        match self.filled() {
             Some(filled) => filled.select(&flat),
             None => flat,
         }

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use sweepr_spec::task::Choice;
-use sweepr_studies::model::{Decay, ModelConfig, OptimizerConfig, OptimizerKind};
+use sweepr_studies::model::{
+    Decay, Encoder, GruConfig, ModelConfig, OptimizerConfig, OptimizerKind, Positions,
+    TransformerConfig,
+};
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::{BLANK, Token};
 use sweepr_trainer::decoding::teacher_forced;
@@ -12,7 +15,7 @@ use sweepr_trainer::models::Dropout;
 use sweepr_trainer::optimizer::Optimizer;
 use tch::{Device, Reduction, Tensor};
 
-use super::models::{batch, describe, every_kind, model, slices};
+use super::models::{BASE, BASE_GRU, batch, batch_up_to, describe, every_kind, model, slices};
 use crate::support::reference;
 
 #[track_caller]
@@ -27,6 +30,36 @@ fn assert_close(what: &str, ours: &Tensor, theirs: &Tensor, tolerance: f64) {
 #[test]
 fn logits_and_gradients_agree_with_pytorch() {
     assert_agree_with_pytorch(&every_kind(), batch(5));
+}
+
+/// Small weights are multiplied by sweepr's kernels, and large ones by libtorch's, as on a GPU.
+#[test]
+fn models_too_wide_for_the_small_kernels_agree_with_pytorch() {
+    let transformer = ModelConfig::Transformer(TransformerConfig {
+        feedforward: 2800,
+        ..BASE
+    });
+    let gru = ModelConfig::Gru(GruConfig {
+        dim: 152,
+        ..BASE_GRU
+    });
+    assert_agree_with_pytorch(&[transformer, gru], batch(5));
+}
+
+/// Attention takes 16 queries at a time, and 16 of a head's columns.
+#[test]
+fn long_rows_and_wide_heads_agree_with_pytorch() {
+    let one_head = TransformerConfig {
+        heads: 1,
+        positions: Positions::Sinusoidal,
+        encoder: Encoder::Plain,
+        ..BASE
+    };
+    let configs = [
+        ModelConfig::Transformer(one_head),
+        ModelConfig::Causal(one_head),
+    ];
+    assert_agree_with_pytorch(&configs, batch_up_to(3, 45));
 }
 
 #[test]

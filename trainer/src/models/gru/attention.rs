@@ -4,9 +4,9 @@
 
 use tch::{Kind, Tensor};
 
-use super::time_major::first_rows;
 use crate::kernels::gru as kernel;
-use crate::libtorch::{floats, floats_mut};
+use crate::libtorch::{empty, floats, floats_mut};
+use crate::models::rows::first_rows;
 
 /// The encoder's output. A batch that has shrunk attends to the first rows.
 pub struct Memory {
@@ -68,7 +68,7 @@ impl Memory {
 
     /// One kernel serves both passes. It gives a factor for each state [B, S], and the states' sum under them [B, D].
     fn run_kernel(&self, vectors: &Tensor, weights: Option<&Tensor>) -> (Tensor, Tensor) {
-        let rows = vectors.size()[0];
+        let rows = vectors.size()[0] as usize;
         let size = self.states.size();
         let memory = kernel::Memory {
             states: floats(&self.states),
@@ -76,8 +76,8 @@ impl Memory {
             longest: size[1] as usize,
             dim: size[2] as usize,
         };
-        let mut factors = Tensor::zeros([rows, size[1]], (Kind::Float, vectors.device()));
-        let mut sums = vectors.zeros_like();
+        let mut factors = empty(rows, memory.longest);
+        let mut sums = empty(rows, memory.dim);
         kernel::attend(
             memory,
             floats(vectors),

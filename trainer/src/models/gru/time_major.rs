@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use tch::{Device, Tensor};
+use tch::Device;
 
 use crate::models::packing::{Location, Rows};
 use crate::models::selection::RowSelection;
@@ -85,15 +85,4 @@ impl TimeMajor {
         }
         RowSelection::new(&sources, self.longest_first.len() * longest, device)
     }
-}
-
-/// The rows that are still running, when there are `rows` of them.
-pub fn first_rows(x: &Tensor, rows: i64) -> Tensor {
-    x.narrow(0, 0, rows)
-}
-
-/// Adds the next step's gradient to this step's, in place. Rows that end at this step have none from the next.
-pub fn add_to_first_rows(grad: &Tensor, from_next_step: &Tensor) {
-    let mut still_running = first_rows(grad, from_next_step.size()[0]);
-    still_running += from_next_step;
 }

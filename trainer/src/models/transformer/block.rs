@@ -7,8 +7,8 @@ use sweepr_studies::model::{Norm, TransformerConfig};
 use tch::Tensor;
 
 use super::attention::{BlockMemory, CrossAttention, KeysAndValues, Pass, SelfAttention};
-use super::init::linear;
-use crate::models::layers::{LayerNorm, Linear};
+use super::mlp::Mlp;
+use crate::models::layers::LayerNorm;
 use crate::models::weights::Builder;
 
 pub struct Block {
@@ -68,34 +68,11 @@ impl Block {
             x = residual.add(&x, branch, pass);
         }
 
-        let branch = self.mlp.forward(&self.mlp_residual.input(&x), pass);
+        let input = self.mlp_residual.input(&x);
+        let branch = self
+            .mlp
+            .forward(&input, pass.dropout, &pass.batch.locations);
         self.mlp_residual.add(&x, branch, pass)
-    }
-}
-
-struct Mlp {
-    up: Linear,
-    down: Linear,
-}
-
-impl Mlp {
-    fn new(builder: &Builder, config: &TransformerConfig) -> Self {
-        Self {
-            up: linear(&builder.under("up"), config, config.dim, config.feedforward),
-            down: linear(
-                &builder.under("down"),
-                config,
-                config.feedforward,
-                config.dim,
-            ),
-        }
-    }
-
-    /// [N, D] to [N, D]
-    fn forward(&self, x: &Tensor, pass: &Pass<'_>) -> Tensor {
-        let hidden = self.up.forward(x); // [N, feedforward]
-        let hidden = pass.dropout.forward_relu(hidden, &pass.batch.locations);
-        self.down.forward(&hidden)
     }
 }
 

@@ -5,6 +5,7 @@ mod block;
 mod causal;
 mod encoder_decoder;
 mod init;
+mod mlp;
 mod packed_attention;
 mod positions;
 mod relative_vectors;

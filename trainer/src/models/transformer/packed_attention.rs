@@ -1,11 +1,12 @@
 //! Attention on the CPU straight from packed tokens, as one operation of autograd.
 
 use rayon::prelude::*;
-use tch::{Device, Kind, Tensor};
+use tch::Tensor;
 
-use crate::kernels::attention::{Columns, Example, ExampleDropout};
+use crate::kernels::attention::{Example, ExampleDropout, Gradients};
 use crate::kernels::dropout::Rate;
-use crate::libtorch::{floats, floats_mut, is_recording, record};
+use crate::kernels::matrix::Matrix;
+use crate::libtorch::{empty, floats, floats_mut, is_recording, record};
 use crate::models::dropout::Dropout;
 
 /// A row for each token, example after example.
@@ -50,8 +51,7 @@ struct BackwardWork<'a> {
     example: Example<'a>,
     weights: &'a [f32],
     grad_out: &'a [f32],
-    grad_queries: &'a mut [f32],
-    grad_memory: &'a mut [f32],
+    gradients: Gradients<'a>,
 }
 
 impl PackedAttention {
@@ -65,12 +65,21 @@ impl PackedAttention {
         } else {
             None
         };
-        let is_for_training = is_recording();
-        let mut out = zeros(&self.queries.counts, self.dim);
+        let mut out = empty(self.queries.counts.iter().sum(), self.dim);
         let examples = self.examples(dropout.as_ref());
         let outs = split_by_example(&mut out, &self.queries.counts);
-        let work = examples.into_iter().zip(outs).collect();
-        let weights = parallel_map(work, |(example, out)| example.forward(out, is_for_training));
+        let mut weights = Tensor::new();
+        let mut weights_rest: &mut [f32] = &mut [];
+        if is_recording() {
+            weights = empty(1, examples.iter().map(|one| one.saved_count()).sum());
+            weights_rest = floats_mut(&mut weights);
+        }
+        let mut work = Vec::new();
+        for (example, out) in examples.into_iter().zip(outs) {
+            let saved = weights_rest.split_off_mut(..example.saved_count());
+            work.push((example, out, saved.unwrap_or_default()));
+        }
+        in_parallel(work, |(example, out, saved)| example.forward(out, saved));
 
         let mut inputs = vec![self.queries.rows.shallow_clone()];
         if let Some(memory) = &self.memory {
@@ -82,46 +91,47 @@ impl PackedAttention {
         })
     }
 
-    /// The gradient of `queries`, and that of `memory` if there is one. `weights` are what each example saved.
+    /// The gradient of `queries`, and that of `memory` if there is one. `weights` are what the examples saved.
     fn backward(
         &self,
         dropout: Option<&BatchDropout>,
-        weights: &[Vec<f32>],
+        weights: &Tensor,
         grad: &Tensor,
     ) -> Vec<Tensor> {
         let query_counts = &self.queries.counts;
-        let key_counts = &self.keys_and_values().counts;
-        let mut grad_queries = zeros(query_counts, self.dim);
-        let mut grad_memory = zeros(key_counts, 2 * self.dim);
+        let mut grad_queries = self.queries.rows.empty_like();
+        let mut grad_memory = self.memory.as_ref().map(|memory| memory.rows.empty_like());
 
         let mut grad_rest = floats(grad);
-        let mut query_parts = split_by_example(&mut grad_queries, query_counts).into_iter();
-        let mut memory_parts = split_by_example(&mut grad_memory, key_counts).into_iter();
+        let mut weights_rest = floats(weights);
+        let query_parts = split_by_example(&mut grad_queries, query_counts);
+        let mut memory_parts = grad_memory.as_mut().map(|grad_memory| {
+            split_by_example(grad_memory, &self.keys_and_values().counts).into_iter()
+        });
         let mut work = Vec::new();
-        for (index, example) in self.examples(dropout).into_iter().enumerate() {
+        let examples = self.examples(dropout).into_iter().zip(query_parts);
+        for (index, (example, queries)) in examples.enumerate() {
             let length = query_counts[index] * self.dim;
             work.push(BackwardWork {
                 example,
-                weights: &weights[index],
+                weights: weights_rest
+                    .split_off(..example.saved_count())
+                    .unwrap_or_default(),
                 grad_out: grad_rest.split_off(..length).unwrap_or_default(),
-                grad_queries: query_parts.next().unwrap_or_default(),
-                grad_memory: memory_parts.next().unwrap_or_default(),
+                gradients: match memory_parts.as_mut().and_then(Iterator::next) {
+                    Some(memory) => Gradients::Apart { queries, memory },
+                    None => Gradients::Together(queries),
+                },
             });
         }
-        parallel_map(work, |work| {
-            work.example.backward(
-                work.weights,
-                work.grad_out,
-                work.grad_queries,
-                work.grad_memory,
-            );
+        in_parallel(work, |work| {
+            work.example
+                .backward(work.weights, work.grad_out, work.gradients);
         });
 
-        if self.memory.is_some() {
-            vec![grad_queries, grad_memory]
-        } else {
-            vec![Tensor::cat(&[grad_queries, grad_memory], 1)]
-        }
+        let mut grads = vec![grad_queries];
+        grads.extend(grad_memory);
+        grads
     }
 
     fn keys_and_values(&self) -> &PackedRows {
@@ -132,6 +142,7 @@ impl PackedAttention {
         let kv = self.keys_and_values();
         let query_width = self.queries.width();
         let kv_width = kv.width();
+        let first_value = kv_width - self.dim;
         let mut query_rest = floats(&self.queries.rows);
         let mut kv_rest = floats(&kv.rows);
         let mut examples = Vec::new();
@@ -142,12 +153,12 @@ impl PackedAttention {
             query_rest = rest;
             let (kv_rows, rest) = kv_rest.split_at(key_count * kv_width);
             kv_rest = rest;
+            let kv_rows = Matrix::new(kv_rows, kv_width);
             examples.push(Example {
-                queries: Columns::new(query_rows, query_width, 0),
-                keys: Columns::new(kv_rows, kv_width, kv_width - 2 * self.dim),
-                values: Columns::new(kv_rows, kv_width, kv_width - self.dim),
+                queries: Matrix::new(query_rows, query_width).columns(0..self.dim),
+                keys: kv_rows.columns(first_value - self.dim..first_value),
+                values: kv_rows.columns(first_value..kv_width),
                 heads: self.heads,
-                head_dim: self.dim / self.heads,
                 is_causal: self.is_causal,
                 dropout: dropout.map(|dropout| ExampleDropout {
                     rate: dropout.rate,
@@ -157,11 +168,6 @@ impl PackedAttention {
         }
         examples
     }
-}
-
-fn zeros(counts: &[usize], width: usize) -> Tensor {
-    let rows: usize = counts.iter().sum();
-    Tensor::zeros([rows as i64, width as i64], (Kind::Float, Device::Cpu))
 }
 
 fn split_by_example<'a>(rows: &'a mut Tensor, counts: &[usize]) -> Vec<&'a mut [f32]> {
@@ -174,13 +180,10 @@ fn split_by_example<'a>(rows: &'a mut Tensor, counts: &[usize]) -> Vec<&'a mut [
     parts
 }
 
-fn parallel_map<Item: Send, Output: Send>(
-    items: Vec<Item>,
-    work: impl Fn(Item) -> Output + Send + Sync,
-) -> Vec<Output> {
+fn in_parallel<Item: Send>(items: Vec<Item>, work: impl Fn(Item) + Send + Sync) {
     if tch::get_num_threads() > 1 {
-        items.into_par_iter().map(work).collect()
+        items.into_par_iter().for_each(work);
     } else {
-        items.into_iter().map(work).collect()
+        items.into_iter().for_each(work);
     }
 }
