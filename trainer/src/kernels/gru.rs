@@ -1,5 +1,7 @@
 //! A GRU's gates, and its decoder's attention, for one step of a batch.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
@@ -8,6 +10,8 @@ use super::lanes::{LANES, dot, load, sigmoid, softmax, store, tanh};
 /// What a row saves for the backward pass: the reset gate, the update gate, the candidate, the state before, and the
 /// state's part in the candidate.
 pub const SAVED_PARTS: usize = 5;
+/// Which of them is the state before.
+pub const SAVED_STATE: usize = 3;
 
 /// `input_gates` and `hidden_gates` have three parts to a row, as in PyTorch: reset, update and candidate.
 pub fn gates(
@@ -64,7 +68,7 @@ fn gates_simd<S: Simd>(
                 update.mul_add(state - candidate, candidate),
                 &mut next[at..],
             );
-            for (part, value) in [(2, candidate), (3, state), (4, hidden_part)] {
+            for (part, value) in [(2, candidate), (SAVED_STATE, state), (4, hidden_part)] {
                 store(value, &mut saved[part * dim + at..(part + 1) * dim]);
             }
         }
@@ -109,7 +113,7 @@ fn gates_backward_simd<S: Simd>(
             let reset = load(simd, &saved[at..]);
             let update = load(simd, &saved[dim + at..]);
             let candidate = load(simd, &saved[2 * dim + at..]);
-            let state = load(simd, &saved[3 * dim + at..]);
+            let state = load(simd, &saved[SAVED_STATE * dim + at..]);
             let hidden_part = load(simd, &saved[4 * dim + at..]);
             let grad_candidate = grad * (-update + 1.0) * (-candidate * candidate + 1.0);
             let grad_update = grad * (state - candidate) * update * (-update + 1.0);
@@ -132,12 +136,13 @@ fn gates_backward_simd<S: Simd>(
     }
 }
 
-/// The encoder's output for each row of a batch, padded to `longest`.
+/// The encoder's output.
 #[derive(Clone, Copy)]
 pub struct Memory<'a> {
     pub states: &'a [f32],
-    /// 0 for a token and −∞ for padding.
-    pub mask: &'a [f32],
+    /// The states that each row of a batch attends to.
+    pub spans: &'a [Range<usize>],
+    /// The width of a row of scores. No span is longer.
     pub longest: usize,
     pub dim: usize,
 }
@@ -171,8 +176,8 @@ fn attend_simd<S: Simd>(
         .zip(scores.chunks_exact_mut(longest))
         .zip(context.chunks_exact_mut(dim));
     for (row, ((query, scores), context)) in rows.enumerate() {
-        let length = memory.mask[row * longest..][..longest].partition_point(|added| *added == 0.0);
-        let tokens = memory.states[row * longest * dim..][..length * dim].chunks_exact(dim);
+        let span = &memory.spans[row];
+        let tokens = memory.states[span.start * dim..span.end * dim].chunks_exact(dim);
         for (score, token) in scores.iter_mut().zip(tokens.clone()) {
             *score = dot(simd, query, token);
         }
@@ -183,11 +188,36 @@ fn attend_simd<S: Simd>(
                 *score = weight * (*score - mean);
             }
         } else {
-            softmax(simd, scores, length);
+            softmax(simd, scores, span.len());
         }
         for (score, token) in scores.iter().zip(tokens) {
             for (context, token) in context.iter_mut().zip(token) {
                 *context += token * score;
+            }
+        }
+    }
+}
+
+/// Adds each row's vector to the gradient of each state in its span, times that row's factor for the state.
+pub fn add_to_memory(memory: Memory<'_>, factors: &[f32], vectors: &[f32], grad: &mut [f32]) {
+    vectorised!(add_to_memory_simd(memory, factors, vectors, grad));
+}
+
+#[simd]
+fn add_to_memory_simd<S: Simd>(
+    _: S,
+    memory: Memory<'_>,
+    factors: &[f32],
+    vectors: &[f32],
+    grad: &mut [f32],
+) {
+    let Memory { longest, dim, .. } = memory;
+    let rows = factors.chunks_exact(longest).zip(vectors.chunks_exact(dim));
+    for ((factors, vector), span) in rows.zip(memory.spans) {
+        let states = grad[span.start * dim..span.end * dim].chunks_exact_mut(dim);
+        for (state, factor) in states.zip(factors) {
+            for (sum, value) in state.iter_mut().zip(vector) {
+                *sum += value * factor;
             }
         }
     }

@@ -1,10 +1,7 @@
 //! Picking and reordering a tensor's rows, with a backward pass that is fast on a GPU.
 
-use std::sync::Arc;
-
 use tch::{Device, Kind, Tensor};
 
-use super::rows::{gather, plain_size};
 use crate::libtorch::record;
 
 /// Whole numbers as a tensor on a device. From pinned memory, the copy does not wait for a GPU's earlier work.
@@ -22,9 +19,12 @@ pub fn indexes(values: &[i64], device: Device) -> Tensor {
 /// Some of a tensor's rows in a new order. Both ways are gathers: the scatter in `index_select`'s own backward pass is
 /// slow on a GPU if it has to be deterministic.
 pub struct RowSelection {
-    selected: Gather,
-    /// For each row its index among the selected, or −1.
-    inverse: Gather,
+    /// [selected]
+    selected: Tensor,
+    /// For each row its index among the selected, or 0. [rows]
+    inverse: Tensor,
+    /// True for the rows that are not selected, if there are any. [rows, 1]
+    left_out: Option<Tensor>,
 }
 
 impl RowSelection {
@@ -34,71 +34,51 @@ impl RowSelection {
         for (index, row) in selected.iter().enumerate() {
             inverse[*row as usize] = index as i64;
         }
+        let mut inverse = indexes(&inverse, device);
+        let mut left_out = None;
+        if selected.len() < rows {
+            left_out = Some(inverse.lt(0).unsqueeze(1));
+            inverse = inverse.clamp_min(0);
+        }
         Self {
-            selected: Gather::new(selected, device),
-            inverse: Gather::new(&inverse, device),
+            selected: indexes(selected, device),
+            inverse,
+            left_out,
         }
     }
 
     /// [rows, …] to [selected, …]
     pub fn select(&self, x: &Tensor) -> Tensor {
-        let inverse = self.inverse.shallow_clone();
-        record(&self.selected.apply(x), &[x], move |grad| {
-            vec![inverse.apply_with_zeros(grad)]
+        let selection = self.shallow_clone();
+        let output = x.detach().index_select(0, &self.selected);
+        record(&output, &[x], move |grad| {
+            vec![selection.unselect_with_zeros(grad)]
         })
     }
 
-    /// Undoes [`Self::select`]. The rows that were left out are zeros or repeat the first, and must be given no weight.
+    /// Undoes [`Self::select`]. The rows that were left out repeat the first, and must be given no weight.
     pub fn unselect(&self, x: &Tensor) -> Tensor {
         let selected = self.selected.shallow_clone();
-        record(&self.inverse.apply(x), &[x], move |grad| {
-            vec![selected.apply(grad)]
+        let output = x.detach().index_select(0, &self.inverse);
+        record(&output, &[x], move |grad| {
+            vec![grad.index_select(0, &selected)]
         })
     }
 
     /// Undoes [`Self::select`], with zeros for the rows that were left out. For use outside autograd.
     pub fn unselect_with_zeros(&self, x: &Tensor) -> Tensor {
-        self.inverse.apply_with_zeros(x)
-    }
-}
-
-/// Where each row of an output comes from.
-struct Gather {
-    /// −1 for a row that comes from nowhere.
-    sources: Arc<[i64]>,
-    /// The same on the device, with 0 for −1.
-    on_device: Tensor,
-}
-
-impl Gather {
-    fn new(sources: &[i64], device: Device) -> Self {
-        let clamped: Vec<i64> = sources.iter().map(|source| *source.max(&0)).collect();
-        Self {
-            sources: sources.into(),
-            on_device: indexes(&clamped, device),
+        let mut all = x.index_select(0, &self.inverse);
+        match &self.left_out {
+            Some(left_out) => all.masked_fill_(left_out, 0.0),
+            None => all,
         }
-    }
-
-    fn apply(&self, x: &Tensor) -> Tensor {
-        match plain_size(x) {
-            Some((_, width)) => gather(x, width, &self.sources),
-            None => x.detach().index_select(0, &self.on_device),
-        }
-    }
-
-    fn apply_with_zeros(&self, x: &Tensor) -> Tensor {
-        let mut all = self.apply(x);
-        if plain_size(x).is_some() || !self.sources.contains(&-1) {
-            return all;
-        }
-        let is_left_out = indexes(&self.sources, x.device()).lt(0).unsqueeze(1);
-        all.masked_fill_(&is_left_out, 0.0)
     }
 
     fn shallow_clone(&self) -> Self {
         Self {
-            sources: Arc::clone(&self.sources),
-            on_device: self.on_device.shallow_clone(),
+            selected: self.selected.shallow_clone(),
+            inverse: self.inverse.shallow_clone(),
+            left_out: self.left_out.as_ref().map(Tensor::shallow_clone),
         }
     }
 }

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 use sweepr_spec::task::Choice;
 use sweepr_studies::model::{
-    Decay, Encoder, GruConfig, ModelConfig, OptimizerConfig, OptimizerKind, Positions,
-    TransformerConfig,
+    Decay, Encoder, ModelConfig, OptimizerConfig, OptimizerKind, Positions, TransformerConfig,
 };
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::{BLANK, Token};
@@ -15,7 +14,7 @@ use sweepr_trainer::models::Dropout;
 use sweepr_trainer::optimizer::Optimizer;
 use tch::{Device, Reduction, Tensor};
 
-use super::models::{BASE, BASE_GRU, batch, batch_up_to, describe, every_kind, model, slices};
+use super::models::{BASE, WIDE, batch, batch_up_to, describe, every_kind, model, slices};
 use crate::support::reference;
 
 #[track_caller]
@@ -32,18 +31,9 @@ fn logits_and_gradients_agree_with_pytorch() {
     assert_agree_with_pytorch(&every_kind(), batch(5));
 }
 
-/// Small weights are multiplied by sweepr's kernels, and large ones by libtorch's, as on a GPU.
 #[test]
 fn models_too_wide_for_the_small_kernels_agree_with_pytorch() {
-    let transformer = ModelConfig::Transformer(TransformerConfig {
-        feedforward: 2800,
-        ..BASE
-    });
-    let gru = ModelConfig::Gru(GruConfig {
-        dim: 152,
-        ..BASE_GRU
-    });
-    assert_agree_with_pytorch(&[transformer, gru], batch(5));
+    assert_agree_with_pytorch(&WIDE, batch(5));
 }
 
 /// Attention takes 16 queries at a time, and 16 of a head's columns.

@@ -53,6 +53,18 @@ pub const AUTHORS: TransformerConfig = TransformerConfig {
     ..BASE
 };
 
+/// Too wide for sweepr's own products, so that on the CPU they take the way of paper-size models and of a GPU.
+pub const WIDE: [ModelConfig; 2] = [
+    ModelConfig::Transformer(TransformerConfig {
+        feedforward: 2800,
+        ..BASE
+    }),
+    ModelConfig::Gru(GruConfig {
+        dim: 152,
+        ..BASE_GRU
+    }),
+];
+
 pub fn every_kind() -> Vec<ModelConfig> {
     let classic = TransformerConfig {
         positions: Positions::Sinusoidal,
@@ -204,7 +216,7 @@ pub fn relative_error(found: &Tensor, expected: &Tensor) -> f64 {
 /// With the masks held fixed, the loss has to change along the gradient as the gradient says.
 pub fn check_gradients_under_dropout(device: Device) {
     let rows = batch_up_to(4, 45);
-    for config in every_kind() {
+    for config in every_kind().into_iter().chain(WIDE) {
         let mut model = model_on(device, &config, 0);
         let loss = |model: &Model| {
             logits_and_loss(

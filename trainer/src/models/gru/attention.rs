@@ -4,9 +4,9 @@
 
 use tch::{Kind, Tensor};
 
+use super::time_major::first_rows;
 use crate::kernels::gru as kernel;
-use crate::libtorch::{empty, floats, floats_mut};
-use crate::models::rows::first_rows;
+use crate::libtorch::{floats, floats_mut};
 
 /// The encoder's output. A batch that has shrunk attends to the first rows.
 pub struct Memory {
@@ -68,16 +68,22 @@ impl Memory {
 
     /// One kernel serves both passes. It gives a factor for each state [B, S], and the states' sum under them [B, D].
     fn run_kernel(&self, vectors: &Tensor, weights: Option<&Tensor>) -> (Tensor, Tensor) {
-        let rows = vectors.size()[0] as usize;
+        let rows = vectors.size()[0];
         let size = self.states.size();
+        let longest = size[1] as usize;
+        let mut spans = Vec::new();
+        for (row, mask) in floats(&self.mask).chunks_exact(longest).enumerate() {
+            let length = mask.partition_point(|added| *added == 0.0);
+            spans.push(row * longest..row * longest + length);
+        }
         let memory = kernel::Memory {
             states: floats(&self.states),
-            mask: floats(&self.mask),
-            longest: size[1] as usize,
+            spans: &spans,
+            longest,
             dim: size[2] as usize,
         };
-        let mut factors = empty(rows, memory.longest);
-        let mut sums = empty(rows, memory.dim);
+        let mut factors = Tensor::zeros([rows, size[1]], (Kind::Float, vectors.device()));
+        let mut sums = vectors.zeros_like();
         kernel::attend(
             memory,
             floats(vectors),

@@ -8,7 +8,6 @@ use super::gates;
 use super::tape::Tape;
 use crate::libtorch::record;
 use crate::models::products::linear;
-use crate::models::rows::stack;
 use crate::models::selection::RowSelection;
 use crate::models::weights::{Builder, Initializer};
 
@@ -33,6 +32,15 @@ impl GruCell {
         }
     }
 
+    pub fn weights(&self) -> [&Tensor; 4] {
+        [
+            &self.weight_ih,
+            &self.weight_hh,
+            &self.bias_ih,
+            &self.bias_hh,
+        ]
+    }
+
     /// One step of decoding, from `x` [B, inputs] and `state` [B, dim] to the next state.
     pub fn step(&self, x: &Tensor, state: &Tensor) -> Tensor {
         let input_gates = linear(x, &self.weight_ih, Some(&self.bias_ih));
@@ -42,7 +50,7 @@ impl GruCell {
 
     /// Runs over whole rows, whose tokens `order` puts step after step. [N, inputs] to [N, dim], both packed.
     pub fn forward(&self, x: &Tensor, order: &RowSelection, batch_sizes: &[i64]) -> Tensor {
-        let input_gates = linear(&order.select(x), &self.weight_ih, Some(&self.bias_ih)); // [N, 3 dim]
+        let input_gates = order.select(x).linear(&self.weight_ih, Some(&self.bias_ih)); // [N, 3 dim]
         let mut tape = Tape::new(&self.weight_hh, &self.bias_hh, batch_sizes[0]);
         let mut states = Vec::new();
         for step in input_gates.detach().split_with_sizes(batch_sizes, 0) {
@@ -51,7 +59,7 @@ impl GruCell {
 
         let batch_sizes = batch_sizes.to_vec();
         let inputs = [&input_gates, &self.weight_hh, &self.bias_hh];
-        let output = record(&stack(states), &inputs, move |grad| {
+        let output = record(&Tensor::cat(&states, 0), &inputs, move |grad| {
             let steps = grad.copy().split_with_sizes(&batch_sizes, 0);
             for grad_state in steps.into_iter().rev() {
                 // The tape gives all steps' gradients together below.

@@ -2,12 +2,10 @@
 //!
 //! As in PyTorch, `input_gates` is `W_ih x + b_ih` and `hidden_gates` is `W_hh state + b_hh`. Both are [B, 3 D].
 
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
 use crate::kernels::gru::{self as kernel, SAVED_PARTS};
-use crate::kernels::matrix::Matrix;
-use crate::libtorch::{cuda_gru_gates, empty, floats, floats_mut};
-use crate::models::products::matrix;
+use crate::libtorch::{cuda_gru_gates, floats, floats_mut};
 
 pub struct Output {
     /// [B, D]
@@ -28,13 +26,16 @@ pub fn forward(input_gates: &Tensor, hidden_gates: &Tensor, state: &Tensor) -> O
         let [next_state, saved] = cuda_gru_gates([input_gates, hidden_gates, state]);
         return Output { next_state, saved };
     }
-    let Matrix {
-        rows, columns: dim, ..
-    } = matrix(state);
-    let mut next_state = empty(rows, dim);
-    let mut saved = empty(rows, SAVED_PARTS * dim);
+    let size = state.size();
+    let rows = size[0];
+    let dim = size[1];
+    let mut next_state = state.zeros_like();
+    let mut saved = Tensor::zeros(
+        [rows, SAVED_PARTS as i64 * dim],
+        (Kind::Float, state.device()),
+    );
     kernel::gates(
-        dim,
+        dim as usize,
         floats(input_gates),
         floats(hidden_gates),
         floats(state),
@@ -54,16 +55,17 @@ pub fn backward(grad: &Tensor, saved: &Tensor) -> Gradients {
             state,
         };
     }
-    let Matrix {
-        rows, columns: dim, ..
-    } = matrix(grad);
+    let size = grad.size();
+    let rows = size[0];
+    let dim = size[1];
+    let options = (Kind::Float, grad.device());
     let mut grads = Gradients {
-        input_gates: empty(rows, 3 * dim),
-        hidden_gates: empty(rows, 3 * dim),
-        state: empty(rows, dim),
+        input_gates: Tensor::zeros([rows, 3 * dim], options),
+        hidden_gates: Tensor::zeros([rows, 3 * dim], options),
+        state: Tensor::zeros([rows, dim], options),
     };
     kernel::gates_backward(
-        dim,
+        dim as usize,
         floats(grad),
         floats(saved),
         floats_mut(&mut grads.input_gates),

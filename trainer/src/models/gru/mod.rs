@@ -7,6 +7,7 @@
 mod attention;
 mod cell;
 mod gates;
+mod small;
 mod tape;
 mod time_major;
 mod unrolled;
@@ -18,6 +19,7 @@ use super::dropout::Dropout;
 use super::layers::{Embedding, Linear, additive_mask};
 use super::network::{Decoder, Network, Shape};
 use super::packing::{Packed, Rows};
+use super::products::is_small;
 use super::selection::indexes;
 use super::weights::{Builder, Initializer};
 use crate::libtorch::with_bf16;
@@ -43,6 +45,17 @@ pub struct Gru {
 struct BidirectionalLayer {
     left_to_right: GruCell,
     right_to_left: GruCell,
+}
+
+impl BidirectionalLayer {
+    /// [N, D] to [N, D], both packed.
+    fn forward(&self, x: &Tensor, steps: &TimeMajor) -> Tensor {
+        let in_order = steps.order(Direction::LeftToRight, x.device());
+        let reversed = steps.order(Direction::RightToLeft, x.device());
+        let from_left = self.left_to_right.forward(x, &in_order, &steps.batch_sizes);
+        let from_right = self.right_to_left.forward(x, &reversed, &steps.batch_sizes);
+        Tensor::cat(&[from_left, from_right], 1)
+    }
 }
 
 impl Gru {
@@ -100,30 +113,57 @@ impl Gru {
         }
     }
 
-    fn encode(&self, inputs: &Rows<'_>, dropout: &Dropout) -> Memory {
-        let batch = Packed::new(inputs, self.device);
-        let steps = TimeMajor::new(inputs);
-        let in_order = steps.order(Direction::LeftToRight, self.device);
-        let reversed = steps.order(Direction::RightToLeft, self.device);
+    /// Whether it takes the way of `small/`.
+    fn is_small(&self) -> bool {
+        is_small(&self.decoder[0].weight_hh)
+    }
 
+    /// Packed. [N, D]
+    fn encode(&self, batch: &Packed, steps: &TimeMajor, dropout: &Dropout) -> Tensor {
         let mut x = self.input_words.forward(&batch.tokens); // [N, D]
         for layer in &self.encoder {
             x = dropout.forward(&x, &batch.locations);
-            let from_left = layer
-                .left_to_right
-                .forward(&x, &in_order, &steps.batch_sizes);
-            let from_right = layer
-                .right_to_left
-                .forward(&x, &reversed, &steps.batch_sizes);
-            x = Tensor::cat(&[from_left, from_right], 1); // [N, D]
+            x = if self.is_small() {
+                small::encoder::forward([&layer.left_to_right, &layer.right_to_left], &x, steps)
+            } else {
+                layer.forward(&x, steps)
+            };
         }
         if self.has_memory_dropout {
             x = dropout.forward(&x, &batch.locations);
         }
+        x
+    }
+
+    fn padded_memory(&self, inputs: &Rows<'_>, dropout: &Dropout) -> Memory {
+        let batch = Packed::new(inputs, self.device);
+        let states = self.encode(&batch, &TimeMajor::new(inputs), dropout);
         Memory {
-            states: batch.pad(&x),
+            states: batch.pad(&states),
             mask: additive_mask(&batch.is_padding()),
         }
+    }
+
+    /// [N, V]
+    fn forward_small(&self, inputs: &Rows<'_>, prefixes: &Rows<'_>, dropout: &Dropout) -> Tensor {
+        let input_steps = TimeMajor::new(inputs);
+        let encoded = small::decoder::Encoded {
+            states: &self.encode(&Packed::new(inputs, self.device), &input_steps, dropout),
+            spans: &input_steps.spans,
+        };
+        let steps = TimeMajor::new(prefixes);
+        let words = self.embed_outputs(prefixes, &steps);
+        let features = small::decoder::forward(&self.decoder, &words, &encoded, &steps, dropout);
+        self.head().forward(&features)
+    }
+
+    /// Step after step. [N, D]
+    fn embed_outputs(&self, prefixes: &Rows<'_>, steps: &TimeMajor) -> Tensor {
+        let mut tokens = Vec::new();
+        for token in &steps.locations {
+            tokens.push(prefixes[token.example][token.position]);
+        }
+        self.output_words.forward(&indexes(&tokens, self.device))
     }
 
     /// `merge` and `out` as one map. [2 D] to [V]
@@ -139,13 +179,15 @@ fn linear(builder: &Builder, inputs: usize, outputs: usize) -> Linear {
 
 impl Network for Gru {
     fn forward(&self, inputs: &Rows<'_>, prefixes: &Rows<'_>, dropout: &Dropout) -> Tensor {
+        if self.is_small() {
+            return self.forward_small(inputs, prefixes, dropout);
+        }
         // A state that is rounded to bfloat16 at every step drifts.
         with_bf16(false, || {
-            let memory = self.encode(inputs, dropout);
+            let memory = self.padded_memory(inputs, dropout);
             let steps = TimeMajor::new(prefixes);
             let order = steps.order(Direction::LeftToRight, self.device);
-            let tokens = order.select(&indexes(&prefixes.concat(), self.device)); // [N]
-            let words = self.output_words.forward(&tokens); // [N, D]
+            let words = self.embed_outputs(prefixes, &steps); // [N, D]
             let head = self.head();
             let features = unrolled::forward(&self.decoder, &words, &memory, &steps, dropout); // [N, 2 D]
             order.unselect(&head.forward(&features)) // [N, V]
@@ -157,7 +199,7 @@ impl Network for Gru {
         Box::new(DecodingState {
             model: self,
             head: self.head(),
-            memory: self.encode(inputs, &Dropout::off()),
+            memory: self.padded_memory(inputs, &Dropout::off()),
             context: zeros(),
             states: self.decoder.iter().map(|_| zeros()).collect(),
         })

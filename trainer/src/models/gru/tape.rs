@@ -5,14 +5,13 @@
 use tch::{Kind, Tensor};
 
 use super::gates;
-use crate::models::products::{Factor, bias_gradient, weight_gradient};
-use crate::models::rows::{add_to_first_rows, first_rows, stack};
+use super::time_major::{add_to_first_rows, first_rows};
 
 /// One layer on its way through a sequence and back. Nothing here is seen by autograd.
 pub struct Tape {
     /// [3 D, D]
-    weight_hh: Factor,
-    weight_hh_transposed: Factor,
+    weight_hh: Tensor,
+    weight_hh_transposed: Tensor,
     bias_hh: Tensor,
     /// [B, D]
     state: Tensor,
@@ -48,8 +47,8 @@ impl Tape {
         let dim = weight_hh.size()[1];
         Self {
             state: Tensor::zeros([rows, dim], (Kind::Float, weight_hh.device())),
-            weight_hh_transposed: Factor::new(&weight_hh.tr()),
-            weight_hh: Factor::new(&weight_hh),
+            weight_hh_transposed: weight_hh.tr(),
+            weight_hh,
             bias_hh: bias_hh.detach(),
             forward_steps: Vec::new(),
             grad_from_next_step: None,
@@ -64,8 +63,8 @@ impl Tape {
             // The first state is zero.
             self.bias_hh.expand_as(input_gates).contiguous()
         } else {
-            self.weight_hh_transposed
-                .apply(&state_before, Some(&self.bias_hh))
+            self.bias_hh
+                .addmm(&state_before, &self.weight_hh_transposed)
         };
         let output = gates::forward(input_gates, &hidden_gates, &state_before);
         self.forward_steps.push(ForwardStep {
@@ -84,11 +83,9 @@ impl Tape {
         if let Some(from_next_step) = self.grad_from_next_step.take() {
             add_to_first_rows(&grad, &from_next_step);
         }
-        let grads = gates::backward(&grad, &step.saved_by_gates);
+        let mut grads = gates::backward(&grad, &step.saved_by_gates);
         if !self.forward_steps.is_empty() {
-            let grad_state = self
-                .weight_hh
-                .apply(&grads.hidden_gates, Some(&grads.state));
+            let grad_state = grads.state.addmm_(&grads.hidden_gates, &self.weight_hh);
             self.grad_from_next_step = Some(grad_state);
         }
         self.backward_steps.push(BackwardStep {
@@ -109,13 +106,18 @@ impl Tape {
             grad_input_gates.push(step.grad_input_gates);
             grad_hidden_gates.push(step.grad_hidden_gates);
         }
-        let states = stack(states); // [N, D]
-        let grad_input_gates = stack(grad_input_gates); // [N, 3 D]
-        let grad_hidden_gates = stack(grad_hidden_gates); // [N, 3 D]
+        let states = concatenate(states); // [N, D]
+        let grad_input_gates = concatenate(grad_input_gates); // [N, 3 D]
+        let grad_hidden_gates = concatenate(grad_hidden_gates); // [N, 3 D]
         Gradients {
             input_gates: grad_input_gates,
-            weight_hh: weight_gradient(&grad_hidden_gates, &states),
-            bias_hh: bias_gradient(&grad_hidden_gates),
+            weight_hh: grad_hidden_gates.tr().mm(&states),
+            bias_hh: grad_hidden_gates.sum_dim_intlist(0, false, None),
         }
     }
+}
+
+/// Frees the steps' own tensors as soon as they are joined.
+fn concatenate(steps: Vec<Tensor>) -> Tensor {
+    Tensor::cat(&steps, 0)
 }

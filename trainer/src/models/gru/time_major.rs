@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use tch::Device;
+use tch::{Device, Tensor};
 
 use crate::models::packing::{Location, Rows};
 use crate::models::selection::RowSelection;
@@ -23,7 +23,7 @@ pub struct TimeMajor {
     /// One for each token, in this order.
     pub locations: Vec<Location>,
     /// Where each example's tokens lie in the packed order.
-    spans: Vec<Range<usize>>,
+    pub spans: Vec<Range<usize>>,
 }
 
 impl TimeMajor {
@@ -60,8 +60,8 @@ impl TimeMajor {
         }
     }
 
-    /// Takes packed tokens into this order.
-    pub fn order(&self, direction: Direction, device: Device) -> RowSelection {
+    /// For each token in this order, its place in the packed order.
+    pub fn sources(&self, direction: Direction) -> Vec<usize> {
         let mut sources = Vec::with_capacity(self.locations.len());
         for token in &self.locations {
             let span = &self.spans[token.example];
@@ -69,8 +69,15 @@ impl TimeMajor {
                 Direction::LeftToRight => span.start + token.position,
                 Direction::RightToLeft => span.end - 1 - token.position,
             };
-            sources.push(source as i64);
+            sources.push(source);
         }
+        sources
+    }
+
+    /// Takes packed tokens into this order.
+    pub fn order(&self, direction: Direction, device: Device) -> RowSelection {
+        let sources = self.sources(direction);
+        let sources: Vec<i64> = sources.into_iter().map(|source| source as i64).collect();
         RowSelection::new(&sources, self.locations.len(), device)
     }
 
@@ -85,4 +92,15 @@ impl TimeMajor {
         }
         RowSelection::new(&sources, self.longest_first.len() * longest, device)
     }
+}
+
+/// The rows that are still running, when there are `rows` of them.
+pub fn first_rows(x: &Tensor, rows: i64) -> Tensor {
+    x.narrow(0, 0, rows)
+}
+
+/// Adds the next step's gradient to this step's, in place. Rows that end at this step have none from the next.
+pub fn add_to_first_rows(grad: &Tensor, from_next_step: &Tensor) {
+    let mut still_running = first_rows(grad, from_next_step.size()[0]);
+    still_running += from_next_step;
 }

@@ -1,17 +1,13 @@
 //! The decoder's pass over known outputs, as one operation of autograd with a backward pass of its own.
 
-use std::mem::take;
-
 use tch::Tensor;
 
 use super::attention::Memory;
 use super::cell::GruCell;
 use super::tape::Tape;
-use super::time_major::TimeMajor;
+use super::time_major::{TimeMajor, add_to_first_rows, first_rows};
 use crate::libtorch::record;
 use crate::models::dropout::Dropout;
-use crate::models::products::{Factor, linear, weight_gradient};
-use crate::models::rows::{add_to_first_rows, first_rows, stack, times};
 use crate::models::selection::RowSelection;
 
 /// From embedded words to the top layer's states beside the contexts, both step after step. [N, D] to [N, 2 D]
@@ -38,8 +34,8 @@ pub fn forward(
             // The words are known beforehand, so their part is one product for all steps.
             let halves = cell.weight_ih.chunk(2, 1);
             let words = dropout.forward(words, &steps.locations);
-            known_gates = linear(&words, &halves[0], Some(&cell.bias_ih));
-            weight = halves[1].shallow_clone();
+            known_gates = words.linear(&halves[0], Some(&cell.bias_ih));
+            weight = halves[1].contiguous();
         } else {
             known_gates = cell.bias_ih.expand([words.size()[0], -1], false);
             weight = cell.weight_ih.shallow_clone();
@@ -47,8 +43,7 @@ pub fn forward(
         let mask = dropout.mask(&steps.locations, dim, device);
         layers.push(Layer {
             tape: Tape::new(&cell.weight_hh, &cell.bias_hh, batch_sizes[0]),
-            weight: Factor::new(&weight),
-            weight_transposed: Factor::new(&weight.detach().tr()),
+            weight: weight.detach(),
             known_gates: known_gates.detach().split_with_sizes(batch_sizes, 0),
             dropout_masks: mask.map(|mask| mask.split_with_sizes(batch_sizes, 0)),
             inputs: Vec::new(),
@@ -105,7 +100,7 @@ impl Unrolled {
             states.push(x);
             contexts.push(context.shallow_clone());
         }
-        Tensor::cat(&[stack(states), stack(contexts)], 1)
+        Tensor::cat(&[Tensor::cat(&states, 0), Tensor::cat(&contexts, 0)], 1)
     }
 
     /// The gradient of the memory, and then of each layer's `known_gates`, `weight`, `weight_hh` and `bias_hh`.
@@ -116,14 +111,14 @@ impl Unrolled {
         let grad_scores = self.backward_through_steps(&grad_states, &grad_contexts);
 
         // A state of the memory gains weight × the context's gradient + its score's gradient × the query.
-        let weights = stack(take(&mut self.attention_weights));
+        let weights = Tensor::cat(&self.attention_weights, 0);
         let as_values = self.sum_over_steps(&weights, &grad_contexts);
-        let as_keys = self.sum_over_steps(&stack(grad_scores), &states.contiguous());
+        let as_keys = self.sum_over_steps(&Tensor::cat(&grad_scores, 0), states);
 
         let mut grads = vec![as_values + as_keys];
         for layer in &mut self.layers {
             let tape = layer.tape.gradients();
-            let grad_weight = weight_gradient(&tape.input_gates, &stack(take(&mut layer.inputs)));
+            let grad_weight = tape.input_gates.tr().mm(&Tensor::cat(&layer.inputs, 0));
             grads.extend([tape.input_gates, grad_weight, tape.weight_hh, tape.bias_hh]);
         }
         grads
@@ -148,8 +143,7 @@ impl Unrolled {
                 .memory
                 .attend_backward(&grad_contexts[step], &self.attention_weights[step]);
             grad_scores.push(attention.scores);
-            let mut grad = attention.queries;
-            add_to_first_rows(&grad, &grad_states[step]);
+            let mut grad = attention.queries + &grad_states[step];
             for layer in self.layers.iter_mut().rev() {
                 grad = layer.backward(step, grad);
             }
@@ -175,8 +169,7 @@ impl Unrolled {
 struct Layer {
     tape: Tape,
     /// For what depends on the step before: the context in the first layer, and the layer below in the others. [3 D, D]
-    weight: Factor,
-    weight_transposed: Factor,
+    weight: Tensor,
     /// What the gates get besides: the bias, and in the first layer the word's part. [B, 3 D]
     known_gates: Vec<Tensor>,
     /// [B, D]
@@ -189,22 +182,20 @@ impl Layer {
     /// [B, D] to [B, D]
     fn forward(&mut self, step: usize, x: Tensor) -> Tensor {
         let x = self.dropout(step, x);
-        let input_gates = self
-            .weight_transposed
-            .apply(&x, Some(&self.known_gates[step]));
+        let input_gates = self.known_gates[step].addmm(&x, &self.weight.tr());
         self.inputs.push(x);
         self.tape.forward(&input_gates)
     }
 
     /// From the gradient of the step's output to that of its input.
     fn backward(&mut self, step: usize, grad: Tensor) -> Tensor {
-        let grad_input = self.weight.apply(&self.tape.backward(grad), None);
+        let grad_input = self.tape.backward(grad).mm(&self.weight);
         self.dropout(step, grad_input)
     }
 
     fn dropout(&self, step: usize, x: Tensor) -> Tensor {
         match &self.dropout_masks {
-            Some(masks) => times(&x, &masks[step]),
+            Some(masks) => x * &masks[step],
             None => x,
         }
     }
