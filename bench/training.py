@@ -1,4 +1,4 @@
-"""sweepr's trainer against stock PyTorch, in turn, on the same model, data, batch size and threads."""
+"""sweepr's trainer against PyTorch, stock, sorted and compiled, in turn, on the same model, data, batch size and threads."""
 
 import argparse
 import json
@@ -14,8 +14,7 @@ from typing import Any
 from measuring import BENCH, SWEEPR, print_head, print_row, run
 
 Settings = dict[str, Any]
-# Examples a second, and the peak of the process's memory in MB.
-Figures = tuple[float, float]
+PEERS = ["stock", "`--bucket`", "`--compile`"]
 
 # `--bucket` sorts this many batches together, so it is given at least as many.
 POOL = 20
@@ -28,6 +27,16 @@ MODELS: dict[str, Settings] = {
     "meta-ICL, width 128": dict(M=10, dim=128, layers=4, heads=8, dropout=0.1, batch=5),
 }
 DECODING = "decoding"
+
+
+@dataclass
+class Figures:
+    examples_a_second: float
+    peak_megabytes: float
+
+
+# Under "sweepr", and under those of `PEERS` that the work has.
+Round = dict[str, Figures]
 
 
 def operations(model: Settings, lengths: list[float]) -> float:
@@ -69,31 +78,35 @@ class Bench:
         log, memory = self.ours({"train": {"task": task, "params": same_model | params}})
         return float(re.findall(r"trained for ([\d.]+) s", log)[-1]), memory
 
-    def epochs(self, model: Settings) -> list[Figures]:
-        """Ours, stock and bucketed. A GPU's first epoch is a warm-up."""
+    def epochs(self, model: Settings) -> Round:
+        """The last epoch is timed. On a GPU or with the compiler, there is one before it as a warm-up."""
         is_large = model["dim"] > 64
         epochs, examples = 1 if self.device == "cpu" else 2, model["batch"] * POOL * (1 if is_large else 3)
         seconds, memory = self.our_seconds(
             "ood-train", dict(model, encoder="plain", epochs=epochs, train_examples=examples, test_examples=1)
         )
-        figures = [(examples / seconds, memory)]
-        for flags in [[], ["--bucket"]]:
+        figures = {"sweepr": Figures(examples / seconds, memory)}
+        for peer, flags in zip(PEERS, [[], ["--bucket"], ["--bucket", "--compile"]], strict=True):
             limit = examples // 4 if is_large and not flags and self.device == "cpu" else examples
-            found, memory = self.peer("ood", dict(model, epochs=epochs, limit=limit), *flags)
-            figures.append((found["examples"] / found["seconds"][-1], memory))
+            options = dict(model, epochs=2 if "--compile" in flags else epochs, limit=limit)
+            found, memory = self.peer("ood", options, *flags)
+            figures[peer] = Figures(found["examples"] / found["seconds"][-1], memory)
         return figures
 
-    def trajectories(self, model: Settings) -> list[Figures]:
+    def trajectories(self, model: Settings) -> Round:
         """The first half of the steps is a warm-up."""
         steps = 1 if model["dim"] > 128 and self.device == "cpu" else 30
         seconds, memory = self.our_seconds(
             "icl-train", dict(model, steps=2 * steps, validate_every=steps, dev_examples=1)
         )
-        found, peers_memory = self.peer("icl", dict(model, steps=2 * steps))
         examples = steps * model["batch"] * model["M"]
-        return [(examples / seconds, memory), (examples / sum(found["seconds"][steps:]), peers_memory)]
+        figures = {"sweepr": Figures(examples / seconds, memory)}
+        for peer, flags in [("stock", []), ("`--compile`", ["--compile"])]:
+            found, memory = self.peer("icl", dict(model, steps=2 * steps), *flags)
+            figures[peer] = Figures(examples / sum(found["seconds"][steps:]), memory)
+        return figures
 
-    def decoding(self) -> list[Figures]:
+    def decoding(self) -> Round:
         """Each side first trains a model, so that outputs are about as long as real ones."""
         model = dict(MODELS["transformer, width 64"], epochs=3, lr=3e-3)
         params = dict(model, split="mcd1", encoder="plain", bias=True, init="pytorch", bucket=True, warmup_epochs=0)
@@ -101,9 +114,12 @@ class Bench:
         log, memory = self.ours({"train": {"task": "ood-train", "params": params}, "detect": detect})
         examples, seconds = re.findall(r"scored (\d+) examples in ([\d.]+) s", log)[-1]
         found, peers_memory = self.peer("ood", model, "--bucket", "--decode")
-        return [(int(examples) / float(seconds), memory), (found["decoded"] / found["decoding_seconds"], peers_memory)]
+        return {
+            "sweepr": Figures(int(examples) / float(seconds), memory),
+            "stock": Figures(found["decoded"] / found["decoding_seconds"], peers_memory),
+        }
 
-    def measure(self, name: str) -> list[Figures]:
+    def measure(self, name: str) -> Round:
         if name == DECODING:
             return self.decoding()
         return self.trajectories(MODELS[name]) if "M" in MODELS[name] else self.epochs(MODELS[name])
@@ -120,17 +136,22 @@ def main() -> None:
     peak, lengths = bench.peer("product", {})[0]["flops"], bench.peer("lengths", {})[0]["means"]
     print(f"{options}: a plain matrix product reaches {peak / 1e9:,.0f} GFLOP/s. Speeds are examples a second.")
     print_head(
-        "work", "sweepr", "stock", "ratio", "`--bucket`", "ratio", "of a product's FLOP/s", "peak MB, in that order"
+        "work", "sweepr", *PEERS, "ratio to stock", "to the fastest", "of a product's FLOP/s", "peak MB, in that order"
     )
     for name in filter(re.compile(options.only).search, [*MODELS, DECODING]):
-        ours, *peers = sides = list(zip(*(bench.measure(name) for _ in range(options.repeats)), strict=True))
-        speed, cells = median(speed for speed, _ in ours), []
-        for peer in peers:
-            ratio = median(own[0] / other[0] for own, other in zip(ours, peer, strict=True))
-            cells += [f"{median(speed for speed, _ in peer):,.1f}", f"{ratio:.2f}×"]
-        share = f"{speed * operations(MODELS[name], lengths) / peak:.0%}" if name in MODELS else ""
-        memory = " / ".join(f"{max(memory for _, memory in side):,.0f}" for side in sides)
-        print_row(name, f"{speed:,.1f}", *(cells + ["", ""])[:4], share, memory)
+        rounds = [bench.measure(name) for _ in range(options.repeats)]
+        speeds = {side: median(one[side].examples_a_second for one in rounds) for side in rounds[0]}
+        ratios = {}
+        for peer in speeds.keys() - {"sweepr"}:
+            ratios[peer] = median(one["sweepr"].examples_a_second / one[peer].examples_a_second for one in rounds)
+        print_row(
+            name,
+            *(f"{speeds[side]:,.1f}" if side in speeds else "" for side in ["sweepr", *PEERS]),
+            f"{ratios['stock']:.2f}×",
+            f"{min(ratios.values()):.2f}×",
+            f"{speeds['sweepr'] * operations(MODELS[name], lengths) / peak:.0%}" if name in MODELS else "",
+            " / ".join(f"{max(one[side].peak_megabytes for one in rounds):,.0f}" for side in speeds),
+        )
 
 
 if __name__ == "__main__":
