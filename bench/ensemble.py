@@ -44,7 +44,12 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     other = str(options.other.resolve())
-    rounds = [(measure(SWEEPR, options), measure(other, options)) for _ in range(options.repeats)]
+    rounds = []
+    for index in range(options.repeats):
+        # They take turns to go first.
+        order = [SWEEPR, other] if index % 2 == 0 else [other, SWEEPR]
+        seconds = {sweepr: measure(sweepr, options) for sweepr in order}
+        rounds.append((seconds[SWEEPR], seconds[other]))
     print_head("seconds", "this build", "the other", "ratio", "in each round")
     for name in rounds[0][0]:
         ratios = [theirs[name] / ours[name] for ours, theirs in rounds]

@@ -144,13 +144,14 @@ def main() -> None:
         ratios = {}
         for peer in speeds.keys() - {"sweepr"}:
             ratios[peer] = median(one["sweepr"].examples_a_second / one[peer].examples_a_second for one in rounds)
+        memory = {side: f"{max(one[side].peak_megabytes for one in rounds):,.0f}" for side in speeds}
         print_row(
             name,
             *(f"{speeds[side]:,.1f}" if side in speeds else "" for side in ["sweepr", *PEERS]),
             f"{ratios['stock']:.2f}×",
             f"{min(ratios.values()):.2f}×",
             f"{speeds['sweepr'] * operations(MODELS[name], lengths) / peak:.0%}" if name in MODELS else "",
-            " / ".join(f"{max(one[side].peak_megabytes for one in rounds):,.0f}" for side in speeds),
+            " / ".join(memory.get(side, "–") for side in ["sweepr", *PEERS]),
         )
 
 

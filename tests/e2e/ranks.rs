@@ -10,6 +10,12 @@ fn two_and_three_ranks_match_one_process_after_20_steps_with_uneven_and_empty_sh
     assert_ranks_match_one_process("{cpus: 1}", &[2, 3], &["--cpus", "2"]);
 }
 
+/// One process then has two threads and libtorch's products, and each of two ranks has one thread and sweepr's own.
+#[test]
+fn two_ranks_match_one_process_with_two_threads() {
+    assert_ranks_match_one_process("{cpus: 2}", &[2], &["--cpus", "2"]);
+}
+
 #[test]
 fn killing_a_rank_ends_the_others_and_the_job_is_retried() {
     let sweep = "task: ood-train\nretries: 2\nparams: {split: jump, arch: gru, dim: 16, layers: 1, batch: 6, epochs: 100000, \

@@ -68,7 +68,7 @@ struct QueryBlock {
 }
 
 impl Example<'_> {
-    /// From the last, since it sees every key.
+    /// The last comes first. It sees every key, so the backward pass writes each key's row before it adds to any.
     fn blocks(self) -> impl Iterator<Item = QueryBlock> {
         (0..self.queries.rows.div_ceil(PANEL))
             .rev()
@@ -128,7 +128,7 @@ impl Gradients<'_> {
     }
 }
 
-/// Room for a block's rows, which hold anything.
+/// Room for a block's rows. They hold stale numbers.
 #[inline(always)]
 fn room<'a>(rows: &'a mut Vec<ScoreRow>, block: &QueryBlock) -> &'a mut [ScoreRow] {
     if rows.len() < block.keys {
@@ -283,9 +283,10 @@ fn backward<S: Simd>(
             scratch.block.widen();
             let values = values.rows(0..block.keys);
             multiply_simd(simd, values, &scratch.block, Start::Zero, as_output(grad));
-            let saved = saved.split_off(..block.keys).unwrap_or_default();
+            let (own_saved, rest) = saved.split_at(block.keys);
+            saved = rest;
             for half in 0..block.queries.len().div_ceil(LANES) {
-                softmax_backward(simd, example, grad, kept, saved, half);
+                softmax_backward(simd, example, grad, kept, own_saved, half);
             }
             let grad_scores = as_matrix(grad, &block);
 

@@ -147,7 +147,7 @@ pub struct Memory<'a> {
     pub dim: usize,
 }
 
-/// Scores each row's memory against its query, and makes its mean under the scores' softmax the `context`.
+/// Scores each row's memory against its query, and writes its softmax-weighted mean to `context`.
 /// Given the `weights` of such a pass, it is that pass's backward one, and `scores` are the scores' gradient.
 pub fn attend(
     memory: Memory<'_>,

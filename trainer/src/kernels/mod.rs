@@ -1,4 +1,4 @@
-//! The CPU's hot loops that libtorch has no single operation for. They work on slices and know nothing of tensors.
+//! The CPU's hot loops that libtorch lacks, or is slow at for small sizes. They work on slices and know nothing of tensors.
 
 /// Runs a kernel with the widest instructions that this processor has.
 macro_rules! vectorised {

@@ -80,7 +80,7 @@ pub(super) fn multiply_simd<S: Simd>(
             1 => multiply_rows::<S, 1>(simd, left, right, start, row, out),
             2 => multiply_rows::<S, 2>(simd, left, right, start, row, out),
             3 => multiply_rows::<S, 3>(simd, left, right, start, row, out),
-            // A tile of 1 or 2 rows takes as long as one of 4.
+            // A tile of 1 or 2 rows takes as long as one of 4, so 7 and 8 are split after 4.
             4 | 7 | 8 => multiply_rows::<S, 4>(simd, left, right, start, row, out),
             5 => multiply_rows::<S, 5>(simd, left, right, start, row, out),
             _ => multiply_rows::<S, TILE_ROWS>(simd, left, right, start, row, out),

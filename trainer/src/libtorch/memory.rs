@@ -1,6 +1,6 @@
 //! Tensors as the slices and matrices that kernels work on.
 //!
-//! A small model's step asks for thousands of these, so each is one call that passes by libtorch's dispatcher.
+//! A small model's step asks for thousands of these, so each is one call that bypasses libtorch's dispatcher.
 
 use tch::Tensor;
 use torch_sys::C_tensor;

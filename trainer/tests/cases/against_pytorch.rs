@@ -14,7 +14,7 @@ use sweepr_trainer::models::Dropout;
 use sweepr_trainer::optimizer::Optimizer;
 use tch::{Device, Reduction, Tensor};
 
-use super::models::{BASE, WIDE, batch, batch_up_to, describe, every_kind, model, slices};
+use super::models::{BASE, FOR_LIBTORCH, batch, batch_up_to, describe, every_kind, model, slices};
 use crate::support::reference;
 
 #[track_caller]
@@ -32,8 +32,8 @@ fn logits_and_gradients_agree_with_pytorch() {
 }
 
 #[test]
-fn models_too_wide_for_the_small_kernels_agree_with_pytorch() {
-    assert_agree_with_pytorch(&WIDE, batch(5));
+fn models_that_the_small_kernels_do_not_take_agree_with_pytorch() {
+    assert_agree_with_pytorch(&FOR_LIBTORCH, batch(5));
 }
 
 /// Attention takes 16 queries at a time, and 16 of a head's columns.

@@ -53,10 +53,15 @@ pub const AUTHORS: TransformerConfig = TransformerConfig {
     ..BASE
 };
 
-/// Too wide for sweepr's own products, so that on the CPU they take the way of paper-size models and of a GPU.
-pub const WIDE: [ModelConfig; 2] = [
+/// What sweepr's kernels for small models do not take, so that libtorch does the work, as at paper size and on a GPU.
+pub const FOR_LIBTORCH: [ModelConfig; 3] = [
+    // Layer norm, with a width that is no multiple of 8.
+    ModelConfig::Transformer(TransformerConfig { dim: 21, ..BASE }),
+    // Every product but the output layer's.
     ModelConfig::Transformer(TransformerConfig {
-        feedforward: 2800,
+        dim: 264,
+        layers: 1,
+        feedforward: 264,
         ..BASE
     }),
     ModelConfig::Gru(GruConfig {
@@ -216,7 +221,7 @@ pub fn relative_error(found: &Tensor, expected: &Tensor) -> f64 {
 /// With the masks held fixed, the loss has to change along the gradient as the gradient says.
 pub fn check_gradients_under_dropout(device: Device) {
     let rows = batch_up_to(4, 45);
-    for config in every_kind().into_iter().chain(WIDE) {
+    for config in every_kind().into_iter().chain(FOR_LIBTORCH) {
         let mut model = model_on(device, &config, 0);
         let loss = |model: &Model| {
             logits_and_loss(

@@ -1,4 +1,4 @@
-//! A block's MLP. A small one on the CPU is one operation of autograd, which skips the hidden units that are off.
+//! A block's MLP. A small one on one CPU thread is one operation of autograd, which skips the hidden units that are off.
 
 use sweepr_studies::model::TransformerConfig;
 use tch::Tensor;
@@ -74,7 +74,7 @@ struct Saved {
 impl Saved {
     /// The gradient of the input, those of the two weights, and those of the biases that there are.
     fn backward(&self, grad: &Tensor) -> Vec<Tensor> {
-        // As if every unit were on. The products below pass over the others.
+        // As if every unit were on. The products below skip those that are off.
         let grad_hidden = product(matrix(grad), matrix(&self.down.weight), None);
         let grad_hidden = matrix(&grad_hidden);
         let hidden = matrix(&self.hidden);

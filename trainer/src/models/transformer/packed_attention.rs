@@ -140,6 +140,8 @@ impl PackedAttention {
 
     fn examples(&self, dropout: Option<&BatchDropout>) -> Vec<Example<'_>> {
         let kv = self.keys_and_values();
+        // Otherwise some rows of the output would never be written.
+        assert_eq!(self.queries.counts.len(), kv.counts.len(), "a row is empty");
         let query_width = self.queries.width();
         let kv_width = kv.width();
         let first_value = kv_width - self.dim;

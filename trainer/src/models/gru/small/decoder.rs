@@ -148,7 +148,7 @@ impl Unrolled {
         let mut grad_words = empty(grad.rows, dim);
         let mut grad_memory = self.memory.zeros_like();
         let steps = self.layers[0].layer.steps.clone();
-        // Of the states of the layer at hand, and at the end of a step of the context that it was fed.
+        // The gradient of the current layer's states. After the lowest layer, that of the previous step's context.
         let mut grad_x = Vec::new();
         let mut grad_inputs = Vec::new();
         for (step, rows) in steps.into_iter().enumerate().rev() {

@@ -18,8 +18,8 @@ struct ToGates {
     weight: Panels,
     weight_transposed: Panels,
     bias: Vec<f32>,
-    /// In the forward pass, its first rows hold the latest step's gates. In the backward pass, it gains each step's
-    /// gradient of them. [N, 3 D]
+    /// In the forward pass, its first rows hold the latest step's gates. In the backward pass, each step overwrites its
+    /// own rows with their gradient. [N, 3 D]
     gates: Tensor,
 }
 

@@ -1,4 +1,4 @@
-//! A small GRU on the CPU: each encoder layer, and the whole decoder, as one operation of autograd on plain numbers.
+//! A small GRU on one CPU thread: each encoder layer, and the whole decoder, as one operation of autograd on plain numbers.
 //!
 //! It computes what `cell.rs` and `unrolled.rs` do. They call libtorch at every step, which a GPU needs and a wide model
 //! does not notice, but which takes half of a small model's time.
