@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import tempfile
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from ._program import Error, Location, call
@@ -14,27 +16,31 @@ def predict(
     job: str,
     inputs: str | Iterable[str],
     *,
-    support: str | os.PathLike[str] | None = None,
+    support: str | os.PathLike[str] | Iterable[tuple[str, str]] | None = None,
     score: str = "combined",
     false_alarms: float = 0.05,
     home: str | os.PathLike[str] | None = None,
     url: str | None = None,
     token: str | None = None,
 ) -> list[dict[str, Any]]:
-    """For each input: `input`, `predicted`, `scores`, `is_ood` and `unknown_words`.
+    """For each input: `input`, `predicted`, `scores`, `is_ood`, `threshold` and `unknown_words`.
 
-    `job` is the id of an `ood-detect` or `icl-eval` job, and `support` a file of pairs for the second.
+    `job` is the id of an `ood-detect` or `icl-eval` job, and `support` pairs for the second, or a file of them.
     """
     lines = [" ".join(text.split()) for text in ([inputs] if isinstance(inputs, str) else inputs)]
     # Leaving one out would pair every later answer with the wrong input.
     if "" in lines:
-        raise Error(f"input {lines.index('')} is empty")
+        raise Error(f"inputs[{lines.index('')}] is empty")
     options = ["--input=-", "--format=json", f"--score={score}", f"--false-alarms={false_alarms}"]
-    if support is not None:
-        options.append(f"--support={os.fspath(support)}")
-    answers: list[dict[str, Any]] = json.loads(
-        call(["predict", *options, "--", job], Location(home, url, token), stdin="\n".join(lines))
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        if isinstance(support, (str, os.PathLike)):
+            options.append(f"--support={os.fspath(support)}")
+        elif support is not None:
+            path = Path(folder, "support.json")
+            path.write_text(json.dumps([{"input": given, "output": wanted} for given, wanted in support]))
+            options.append(f"--support={path}")
+        printed = call(["predict", *options, "--", job], Location(home, url, token), stdin="\n".join(lines))
+    answers: list[dict[str, Any]] = json.loads(printed)
     for answer in answers:
         # JSON has no NaN, so that comes as text.
         answer["scores"] = {name: float(value) for name, value in answer["scores"].items()}

@@ -87,13 +87,19 @@ pub async fn predict(
             unknown("score", &options.score, names.keys())
         );
     }
+    for warning in &response.warnings {
+        observer.say(&format!("warning: {warning}"));
+    }
     let mut threshold = None;
     if let Some(calibration) = &response.calibration {
         let found = calibration.threshold(&options.score, options.false_alarms)?;
         observer.say(&format!(
-            "is_ood: an unknown word, or {} above {:.4}. By {} {}, at most {:.1}% of in-distribution inputs are above that",
+            "is_ood: an unknown word, or {} above {:.4}. By {} {}, about {:.1}% of in-distribution inputs are above that, or fewer",
             found.score, found.value, found.examples, calibration.source, 100.0 * found.false_alarms
         ));
+        if found.false_alarms > options.false_alarms {
+            observer.say("warning: there are too few such examples for the rate of false alarms that was asked for");
+        }
         threshold = Some(found);
     } else {
         observer.say("is_ood is given only for unknown words: this model's validation examples may be out of distribution, so they give no threshold");

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use sweepr_spec::Params;
 use sweepr_spec::error::unknown;
 use sweepr_spec::metrics::Real;
+use sweepr_spec::text::count;
 
 use crate::data::Example;
 use crate::ood::NamedScores;
@@ -31,6 +32,7 @@ pub struct Response {
     pub predictions: Vec<Prediction>,
     /// `None` if there are no examples that are known to be in distribution, and that training has not seen.
     pub calibration: Option<Calibration>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,8 +42,22 @@ pub struct Prediction {
     pub scores: NamedScores,
     /// `None` until it has been held against a threshold, or if there is none.
     pub is_ood: Option<bool>,
-    /// The model was given the input without these.
+    /// Above which the deciding score is flagged.
+    pub threshold: Option<f64>,
+    /// Those that no training input has.
     pub unknown_words: Vec<String>,
+}
+
+/// If some outputs had not ended after `max_steps` words.
+pub fn cut_off_warning(predictions: &[Prediction], max_steps: usize) -> Option<String> {
+    let is_cut_off = |one: &&Prediction| one.predicted.split_whitespace().count() >= max_steps;
+    let first = predictions.iter().find(is_cut_off)?;
+    Some(format!(
+        "decoding stopped at its limit of {} for {}, such as {:?}",
+        count(max_steps, "word"),
+        count(predictions.iter().filter(is_cut_off).count(), "input"),
+        first.input
+    ))
 }
 
 /// The scores of in-distribution examples that training has not seen.
@@ -104,6 +120,7 @@ impl Prediction {
             let score = self.scores.get(&threshold.score);
             !score.is_some_and(|score| score.0 <= threshold.value)
         };
+        self.threshold = threshold.map(|threshold| threshold.value);
         self.is_ood = if self.unknown_words.is_empty() {
             threshold.map(is_above)
         } else {
@@ -115,6 +132,23 @@ impl Prediction {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_output_without_room_for_its_end_token_was_cut_off() {
+        let predictions = ["A B", "A B C"].map(|output| Prediction {
+            input: output.to_lowercase(),
+            predicted: output.to_owned(),
+            scores: NamedScores::default(),
+            is_ood: None,
+            threshold: None,
+            unknown_words: Vec::new(),
+        });
+        assert_eq!(cut_off_warning(&predictions, 4), None);
+        assert_eq!(
+            cut_off_warning(&predictions, 3).unwrap(),
+            "decoding stopped at its limit of 3 words for 1 input, such as \"a b c\""
+        );
+    }
 
     #[test]
     fn the_threshold_leaves_the_stated_share_of_ranks_above_it() {

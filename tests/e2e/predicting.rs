@@ -38,8 +38,8 @@ fn project(sweep: &str) -> Project {
         *file += &format!("{input}\t{}\n", input.to_uppercase());
     }
     project.write("train.tsv", train);
-    // No model gets this one right.
-    project.write("test.tsv", test + "a d\tB B B B\n");
+    // No model gets the first right, and no model is trained on `e`.
+    project.write("test.tsv", test + "a d\tB B B B\na e\tA B\n");
     project.ok(&["run", "sweep.yaml"]);
     project
 }
@@ -69,6 +69,13 @@ fn predict(project: &Project, job: &str, rows: &[Value], options: &[&str]) -> Ve
         format!("\u{feff}{}\r\n\r\n", lines.join(" \r\n\r\n")),
     );
     project.json(&[&["predict", job, "--input", "../inputs.txt"], options].concat())
+}
+
+fn assert_flags_a_word_of_the_test_set(project: &Project, job: &str) {
+    let answer = predict(project, job, &[json!({"input": "b e"})], &[]).remove(0);
+    assert_eq!(answer["unknown_words"], json!(["e"]));
+    assert_eq!(answer["is_ood"], true);
+    assert!(answer["threshold"].is_number(), "{answer}");
 }
 
 #[test]
@@ -177,6 +184,8 @@ print(odd['is_ood'], odd['unknown_words'], lost['is_ood'], repr(lost['predicted'
     );
     assert_eq!(project.python(&code), "True ['zebra'] True '' True\n");
 
+    assert_flags_a_word_of_the_test_set(&project, &with_dropout);
+
     let training = job_where(&project, "stage = 'train'");
     project.write("long.txt", format!("a\n{}", "a ".repeat(1001)));
     for (job, options, complaint) in [
@@ -228,6 +237,20 @@ fn a_meta_icl_model_repeats_its_jobs_answers_and_reads_the_users_support() {
         scores_after("input,output\nb c,B C\n"),
         scores_after("input,output\nb c,D A\n")
     );
+    assert_flags_a_word_of_the_test_set(&project, &job);
+
+    let code = format!(
+        "import warnings, sweepr
+def ask(support):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter('always')
+        scores = sweepr.predict('{job}', 'b c', support=support)[0]['scores']
+    return scores, any('trained with at most 2' in str(one.message) for one in caught)
+pair = ('b c', 'D A')
+print(ask([pair]) == ask('../support.csv'), ask([pair] * 2)[1], ask([pair] * 3)[1])"
+    );
+    assert_eq!(project.python(&code), "True False True\n");
+
     project.write("../support.csv", "input,output\nb,ZEBRA\n");
     let refusal = project.refused(&[
         "predict",

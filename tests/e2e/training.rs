@@ -10,6 +10,8 @@ use crate::support::reference;
 pub fn start(project: &Project, arguments: &[&str]) -> Process {
     let mut command = project.command(arguments);
     command.env("NCCL_SOCKET_IFNAME", "lo");
+    // OpenMP's threads would spin for minutes while other tests have the cores.
+    command.env("OMP_WAIT_POLICY", "passive");
     Process::start(command)
 }
 

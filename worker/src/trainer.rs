@@ -95,6 +95,11 @@ impl Trainer {
             .kill_on_drop(true);
         let output = command.output().await?;
         ensure!(
+            output.status.code().is_some(),
+            "sweepr-train was ended while predicting, by {}",
+            output.status
+        );
+        ensure!(
             output.status.success(),
             "{}",
             last_line(&output.stderr).trim_start_matches("error: ")

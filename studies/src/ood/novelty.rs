@@ -1,6 +1,6 @@
 //! A score that needs no model: how many runs of words in an input the training set lacks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,14 @@ pub struct KnownNgrams(BTreeSet<String>);
 impl KnownNgrams {
     pub fn of<'a>(training_inputs: impl Iterator<Item = &'a str>) -> Self {
         Self(training_inputs.flat_map(ngrams).collect())
+    }
+
+    /// Those of the training inputs.
+    pub fn words(&self) -> HashSet<&str> {
+        self.0
+            .iter()
+            .flat_map(|run| run.split_whitespace())
+            .collect()
     }
 
     pub fn count_novel(&self, input: &str) -> usize {

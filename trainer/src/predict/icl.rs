@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use sweepr_spec::task::ParamReader;
+use sweepr_spec::text::count;
 use sweepr_studies::data::Parts;
 use sweepr_studies::icl::{Arch, EvalParams, Relabelling, Supports, TrainParams, prompt};
 use sweepr_studies::ood::{KnownNgrams, name_scores};
-use sweepr_studies::prediction::{Calibration, Prediction, Request, Response};
+use sweepr_studies::prediction::{Calibration, Prediction, Request, Response, cut_off_warning};
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::{Pair, Token};
 use tch::Device;
@@ -29,6 +30,7 @@ struct Predictor<'a> {
     model: Model,
     params: &'a EvalParams,
     k: usize,
+    max_steps: usize,
     seed: i64,
     ngrams: KnownNgrams,
     /// The user's. It wins over `supports`.
@@ -72,6 +74,7 @@ pub fn answer(request: &Request) -> Result<Response> {
         card: &card,
         params: &params,
         k: params.k.unwrap_or(training.rollout - 1),
+        max_steps: params.max_steps.unwrap_or(card.decoding_steps),
         seed,
         ngrams,
         given,
@@ -88,20 +91,32 @@ pub fn answer(request: &Request) -> Result<Response> {
             .map(|one| one.scores);
         calibration = Some(Calibration::new("validation examples", scores));
     }
+    let predictions = predictor.predict(&request.inputs)?;
+    let mut warnings = Vec::new();
+    let shown = predictor.given.as_ref().map_or(predictor.k, Vec::len);
+    if shown >= training.rollout {
+        warnings.push(format!(
+            "the model is shown {}, but was trained with at most {}. Its answers may be nonsense, which is_ood will not show",
+            count(shown, "support example"),
+            training.rollout - 1
+        ));
+    }
+    warnings.extend(cut_off_warning(&predictions, predictor.max_steps));
     Ok(Response {
-        predictions: predictor.predict(&request.inputs)?,
+        predictions,
         calibration,
+        warnings,
     })
 }
 
 impl Predictor<'_> {
     fn predict(&self, texts: &[String]) -> Result<Vec<Prediction>> {
-        let max_steps = self.params.max_steps.unwrap_or(self.card.decoding_steps);
+        let trained_on = self.ngrams.words();
         let mut predictions = Vec::new();
         for batch in texts.chunks(self.params.eval_batch) {
             let inputs: Vec<KnownWords<'_>> = batch
                 .iter()
-                .map(|text| KnownWords::of(text, &self.card.input_vocabulary))
+                .map(|text| KnownWords::of(text, &self.card.input_vocabulary, &trained_on))
                 .collect();
             let mut prompts = Vec::new();
             for input in inputs.iter().filter(|input| !input.tokens.is_empty()) {
@@ -111,7 +126,7 @@ impl Predictor<'_> {
             let decoded = if prompts.is_empty() {
                 Vec::new()
             } else {
-                greedy(&[network], &as_rows(&prompts), max_steps, Device::Cpu)?
+                greedy(&[network], &as_rows(&prompts), self.max_steps, Device::Cpu)?
             };
             let mut decoded = decoded.into_iter();
             for input in &inputs {

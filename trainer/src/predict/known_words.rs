@@ -1,5 +1,7 @@
 //! An input as far as a model has words for it.
 
+use std::collections::HashSet;
+
 use sweepr_studies::ood::NamedScores;
 use sweepr_studies::prediction::Prediction;
 use sweepr_studies::vocabulary::{Token, Vocabulary};
@@ -12,13 +14,14 @@ pub struct KnownWords<'a> {
 }
 
 impl<'a> KnownWords<'a> {
-    pub fn of(text: &'a str, vocabulary: &Vocabulary) -> Self {
+    /// The vocabulary also has the test set's words. The model reads those as its job did, but has not learned them.
+    pub fn of(text: &'a str, vocabulary: &Vocabulary, trained_on: &HashSet<&str>) -> Self {
         let mut tokens = Vec::new();
         let mut unknown = Vec::new();
         for word in text.split_whitespace() {
-            match vocabulary.encode(word) {
-                Ok(token) => tokens.extend(token),
-                Err(_) => unknown.push(word.to_owned()),
+            tokens.extend(vocabulary.encode(word).unwrap_or_default());
+            if !trained_on.contains(word) {
+                unknown.push(word.to_owned());
             }
         }
         Self {
@@ -34,6 +37,7 @@ impl<'a> KnownWords<'a> {
             predicted,
             scores,
             is_ood: None,
+            threshold: None,
             unknown_words: self.unknown.clone(),
         }
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use sweepr_studies::ood::{KnownNgrams, NamedScores};
-use sweepr_studies::prediction::{Request, Response};
+use sweepr_studies::prediction::{Request, Response, cut_off_warning};
 use sweepr_studies::random::Stream;
 use sweepr_studies::vocabulary::Token;
 use tch::Device;
@@ -27,6 +27,7 @@ struct Tested {
 pub fn answer(request: &Request) -> Result<Response> {
     let (detector, model) = load_detector(&request.params, &request.models, Device::Cpu)?;
     let ngrams: KnownNgrams = read_json(&request.folder.join(NGRAMS_FILE))?;
+    let trained_on = ngrams.words();
     // Dropout's masks go by an example's place in the test set and by the device, so only the stored scores are the job's.
     let tested = read_tested(&request.folder)?;
 
@@ -34,7 +35,7 @@ pub fn answer(request: &Request) -> Result<Response> {
     for batch in request.inputs.chunks(detector.params.eval_batch) {
         let inputs: Vec<KnownWords<'_>> = batch
             .iter()
-            .map(|text| KnownWords::of(text, &model.card.input_vocabulary))
+            .map(|text| KnownWords::of(text, &model.card.input_vocabulary, &trained_on))
             .collect();
         let needs_model =
             |input: &KnownWords<'_>| !input.tokens.is_empty() && !tested.contains_key(input.text);
@@ -67,6 +68,7 @@ pub fn answer(request: &Request) -> Result<Response> {
         }
     }
     Ok(Response {
+        warnings: Vec::from_iter(cut_off_warning(&predictions, detector.max_steps)),
         predictions,
         calibration: Some(read_json(&request.folder.join(CALIBRATION_FILE))?),
     })
