@@ -1,4 +1,4 @@
-"""This build against another one, in turn, on the mixed ensemble of sweeps/cpu/ood-scan.yaml: 3 + 3 models of width 64."""
+"""This build against another, in turn, on the 3 + 3 models of width 64 in sweeps/cpu/ood-scan.yaml."""
 
 import argparse
 import json

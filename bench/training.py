@@ -1,4 +1,4 @@
-"""sweepr's trainer against PyTorch, stock, sorted and compiled, in turn, on the same model, data, batch size and threads."""
+"""sweepr's trainer against three ways to use PyTorch, in turn, on the same model, data, batch size and threads."""
 
 import argparse
 import json
