@@ -64,7 +64,7 @@ tables:
   table1_published:
     <<: *accuracy
     caption: Sequence accuracy of small models on COGS, with the paper's own figures
-    published: [../published/icl-quoted.csv, ../published/icl.csv]
+    published: [../published/icl-quoted.csv, ../published/icl.csv, ../published/icl-figure2.csv]
 
   categories:
     caption: Accuracy of small models by generalisation category

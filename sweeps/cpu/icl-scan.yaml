@@ -88,7 +88,7 @@ tables:
   table1_published:
     <<: *accuracy
     caption: Sequence accuracy of small models on SCAN, with the paper's own figures
-    published: [../published/icl-quoted.csv, ../published/icl.csv]
+    published: [../published/icl-quoted.csv, ../published/icl.csv, ../published/icl-figure2.csv]
 
   probe:
     caption: Accuracy of small models on their training examples

@@ -65,7 +65,34 @@ tables:
     caption: Sequence accuracy on SCAN, with the paper's own figures
     published: [../published/icl-quoted.csv, ../published/icl.csv]
 
+  by_length:
+    caption: Sequence accuracy on SCAN by the length of training trajectories, with the paper's own figures
+    stage: test
+    where: {dataset: scan, arch: causal}
+    rows: [M]
+    columns: [{by: split, labels: {mcd1: MCD1, mcd2: MCD2, mcd3: MCD3}}]
+    metrics: [{name: accuracy, title: Accuracy}]
+    published: [../published/icl.csv, ../published/icl-figure2.csv]
+    percent: true
+
 figures:
+  loss: &curves
+    caption: Training loss of meta-ICL
+    stage: train
+    where: {method: meta_icl}
+    panels: [split]
+    series: [M]
+    x: step
+    metric: {name: loss, title: Loss}
+    y_includes: 0
+
+  validation:
+    <<: *curves
+    caption: Validation accuracy of meta-ICL
+    metric: {name: validation_accuracy, title: Validation accuracy}
+    percent: true
+    y_includes: [0, 100]
+
   figure2:
     caption: Accuracy by the length of training trajectories, with k = M - 1
     kind: bars
