@@ -32,6 +32,9 @@ pub fn rank_processes(log: &str) -> Vec<String> {
 }
 
 /// Batches of 7 give uneven shards, and each epoch's last batch of 1 leaves a rank with nothing.
+///
+/// Only the GRU has biases. The true gradient of a bias on attention's keys is zero, so the optimiser moves it by
+/// rounding alone, and by another amount on each processor.
 pub fn assert_ranks_match_one_process(resources: &str, ranks: &[usize], machine: &[&str]) {
     let sweep = format!(
         "resources: {resources}
@@ -39,7 +42,7 @@ params: {{split: length, dim: 16, heads: 2, layers: 2, dropout: 0, batch: 7, tra
 grid: {{ranks: {:?}}}
 stages:
   ood: {{task: ood-train, grid: {{arch: [transformer, gru]}}, params: {{epochs: 4, test_examples: 9, warmup_epochs: 0}}}}
-  icl: {{task: icl-train, params: {{arch: causal, M: 3, steps: 20, dev_examples: 9, warmup_steps: 0, lr: 1e-3}}}}",
+  icl: {{task: icl-train, params: {{arch: causal, bias: false, M: 3, steps: 20, dev_examples: 9, warmup_steps: 0, lr: 1e-3}}}}",
         [&[1], ranks].concat()
     );
     let project = Project::new(&[("sweep.yaml", &sweep)]);
