@@ -1,4 +1,4 @@
-//! Products that skip the hidden units that a ReLU or dropout has turned off, which are about two in three.
+//! Products that skip the hidden units that a ReLU or dropout has turned off, which are about three in five.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f32x16, mask32x8};
