@@ -5,9 +5,11 @@ use crate::project::{Project, assert_says, wait_until};
 use crate::site::{ADDRESS, Site, TLS};
 
 const LEFT: &str = "kubectl get pods,secrets --all-namespaces --output=name";
-const EVICT: &str = r#"pod=$(kubectl get pods --output=jsonpath='{.items[0].metadata.name}')
+/// The finalizer keeps the pod listed, with the reason, however fast it stops.
+const EVICT: &str = r#"kubectl patch pod $pod --patch='{"metadata": {"finalizers": ["example.com/test"]}}'
 printf '{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "%s"}}' $pod |
     kubectl create --raw /api/v1/namespaces/default/pods/$pod/eviction --filename=-"#;
+const LET_GO: &str = r#"kubectl patch pod $pod --patch='{"metadata": {"finalizers": null}}'"#;
 
 /// The key `kubernetes` of a pool whose jobs see `$NOTES`. `keys` go before the template.
 pub fn pods(project: &Project, keys: &str) -> String {
@@ -22,6 +24,19 @@ pub fn pods(project: &Project, keys: &str) -> String {
 
 pub fn write_pools(project: &Project, pools: &str) {
     project.write("cluster.yml", format!("poll: 1s\npools: {{{pools}}}"));
+}
+
+/// The name of the pod that started last.
+fn newest_pod(site: &Site) -> String {
+    site.shell("kubectl get pods --sort-by=.metadata.creationTimestamp --output=jsonpath='{.items[-1].metadata.name}'")
+}
+
+fn wait_for_allocation(project: &Project, pod: &str, state: &str, note: &str) {
+    wait_until(&format!("{pod} to be {state} with {note:?}"), || {
+        project.json(&["allocations"]).iter().any(|row| {
+            row["id"] == pod && row["state"] == state && row["note"].to_string().contains(note)
+        })
+    });
 }
 
 #[test]
@@ -45,26 +60,32 @@ fn a_job_outlives_eviction_deletion_and_its_coordinator_and_nothing_is_left() {
     assert_says(&site.project.ok(&["allocations"]).stdout, "main");
 
     // The user turns to another cluster meanwhile.
+    let evicted = newest_pod(&site);
+    let about_evicted = format!("export KUBECONFIG=$NOTES/kubeconfig pod={evicted}");
     site.shell("cp $KUBECONFIG $NOTES/kubeconfig; kubectl config set-context other --cluster=none; kubectl config use-context other");
-    site.shell(&format!("export KUBECONFIG=$NOTES/kubeconfig; {EVICT}"));
-    site.wait_for_resumed_jobs(1);
-    site.shell("kubectl config use-context test");
-    assert_says(
-        &site.project.ok(&["allocations"]).stdout,
+    site.shell(&format!("{about_evicted}; {EVICT}"));
+    wait_for_allocation(
+        &site.project,
+        &evicted,
+        "completing",
         "EvictionByEvictionAPI",
     );
-    site.shell("kubectl delete pods --all");
-    site.wait_for_resumed_jobs(2);
+    site.shell(&format!("{about_evicted}; {LET_GO}"));
+    site.wait_for_resumed_jobs(1);
+    site.shell("kubectl config use-context test");
+    wait_for_allocation(&site.project, &evicted, "ended", "EvictionByEvictionAPI");
 
-    let pod = site.shell("kubectl get pods --output=name");
+    let deleted = newest_pod(&site);
+    site.shell(&format!("kubectl delete pod {deleted}"));
+    site.wait_for_resumed_jobs(2);
+    wait_for_allocation(&site.project, &deleted, "ended", "or deleted");
+
+    let pod = newest_pod(&site);
     site.shell("kill -KILL $(cat $NOTES/run)");
     first_run.finish();
     let second_run = site.run(TLS);
     wait_until("the pod to be found", || {
-        site.project
-            .attempt(&["allocations"])
-            .stdout
-            .contains(pod.trim().trim_start_matches("pod/"))
+        site.project.attempt(&["allocations"]).stdout.contains(&pod)
     });
     site.project.signal_jobs("go");
     second_run.finish().succeeded();

@@ -5,6 +5,9 @@ use sweepr_spec::wire::AllocationView;
 use crate::launcher::entry::{Outlook, QueueEntry, Status};
 use crate::scheduler::Time;
 
+/// Nothing else removes a pod: one that ends by itself stays listed.
+const REMOVED_POD: &str = "evicted, pre-empted or deleted";
+
 pub struct Allocation {
     /// What the cluster last said of it.
     pub entry: QueueEntry,
@@ -55,6 +58,16 @@ impl Allocation {
             return false;
         };
         now >= *self.blocked_since.get_or_insert(now) + patience
+    }
+
+    /// Takes note that the cluster no longer lists it.
+    pub fn on_unlisted(&mut self, is_pod: bool) {
+        // Kubernetes says why it removes a pod only while the pod stops, which may fall between two listings.
+        let was_told_why = self.entry.status == Status::Completing && !self.entry.reason.is_empty();
+        if is_pod && !self.is_cancelled && !was_told_why {
+            self.entry.reason = REMOVED_POD.to_owned();
+        }
+        self.entry.status = Status::Unlisted;
     }
 
     pub fn has_ended(&self) -> bool {

@@ -218,7 +218,11 @@ impl Ledger {
             }
             match entry {
                 Some(entry) => allocation.entry = entry,
-                None => allocation.entry.status = Status::Unlisted,
+                None => {
+                    let mut pools = self.pools.iter().map(|pool| &pool.config);
+                    let pool = pools.find(|pool| pool.name == allocation.entry.pool);
+                    allocation.on_unlisted(pool.is_some_and(|pool| pool.kubernetes.is_some()));
+                }
             }
             if allocation.has_ended() {
                 ended.push(id.clone());

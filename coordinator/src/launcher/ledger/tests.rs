@@ -198,3 +198,46 @@ fn only_an_allocation_that_will_never_start_is_given_up() {
         assert_eq!(minute_of_giving_up("a,b", reasons), None, "{reasons:?}");
     }
 }
+
+#[test]
+fn a_pod_that_is_gone_says_why_even_if_no_listing_saw_it_stop() {
+    let file = "pools: {pods: {kubernetes: {image: lab/torch}}, main: {time: 1h}}";
+    let cluster = Cluster::parse(file).unwrap();
+    let mut ledger = Ledger::new(cluster.pools, cluster.poll);
+    let last_seen = [
+        (
+            "evicted",
+            "pods",
+            Status::Completing,
+            "EvictionByEvictionAPI",
+        ),
+        ("deleted", "pods", Status::Completing, ""),
+        ("unseen", "pods", Status::Pending, "PodInitializing"),
+        ("cancelled", "pods", Status::Pending, "Unschedulable"),
+        ("of-slurm", "main", Status::Pending, "Priority"),
+    ];
+    let mut listed = Vec::new();
+    for (id, pool, status, reason) in last_seen {
+        let mut entry = QueueEntry::new(id.into(), pool.into(), status);
+        entry.reason = reason.into();
+        listed.push(entry);
+    }
+    ledger.on_listing(listed, &waiting(0), Time::ZERO, |_| String::new());
+    ledger.on_cancelled(&["cancelled".into()]);
+    list(&mut ledger, &[], 0, Time::ZERO);
+
+    let mut notes = Vec::new();
+    for view in ledger.view(Time::ZERO).allocations.iter().rev() {
+        notes.push(format!("{} {}: {}", view.id, view.state, view.note));
+    }
+    assert_eq!(
+        notes,
+        [
+            "evicted ended: EvictionByEvictionAPI",
+            "deleted ended: evicted, pre-empted or deleted",
+            "unseen ended: evicted, pre-empted or deleted",
+            "cancelled ended: Unschedulable",
+            "of-slurm ended: Priority",
+        ]
+    );
+}
