@@ -198,8 +198,11 @@ def test_a_link_to_what_is_not_there_says_what_is_true(grid):
 
 def test_a_page_that_waited_for_what_is_not_there_stops_waiting(grid):
     page = grid.open("/sweeps/grid/jobs")
-    page.evaluate("""() => {
-        document.querySelector("main").innerHTML = "<p class=loading data-live></p>";
-        history.replaceState(null, "", "?cell=foo");
-    }""")
+    # Only a large sweep is slow enough to answer so. Editing the open page instead would race with its next update.
+    main = "<main><p class=loading data-live></p></main>"
+    waiting, parts = re.subn("<main.*</main>", main, page.content(), flags=re.S)
+    assert parts == 1
+    link = f"{grid.origin}/sweeps/grid/jobs?cell=foo"
+    page.route(link, lambda route: route.fulfill(body=waiting, content_type="text/html"), times=1)
+    assert page.goto(link, wait_until="commit").status == 200
     expect(page.locator("main")).to_contain_text("No table of this sweep has such a cell")
