@@ -27,3 +27,10 @@ def lab(browser, tmp_path):
 def shared_lab(browser, tmp_path_factory):
     with Lab(browser, tmp_path_factory.mktemp("project")) as lab:
         yield lab
+
+
+def pytest_runtest_teardown(item):
+    # A page that stayed open on a shared coordinator would go on polling, and slow every later test.
+    if browser := item.funcargs.get("browser"):
+        for context in browser.contexts:
+            context.close()
