@@ -78,6 +78,14 @@ impl Allocation {
         self.entry.status == Status::Pending
     }
 
+    /// Kubernetes calls a pod pending until its node has reported the start. By then its worker may have a job
+    /// from an earlier coordinator, and not yet have found this one.
+    pub fn may_be_running_unseen(&self) -> bool {
+        self.origin == Origin::Found
+            && !self.entry.node.is_empty()
+            && self.entry.outlook == Outlook::Ordinary
+    }
+
     /// Of one that has not ended: whether a worker is still to be expected from it.
     pub fn is_starting(&self) -> bool {
         !self.has_connected

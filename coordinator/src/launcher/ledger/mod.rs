@@ -339,7 +339,8 @@ impl Ledger {
             // The newest have waited least. One that runs already is left to find itself idle.
             let pending = self
                 .starting_in(pool)
-                .filter(|allocation| allocation.is_pending());
+                .filter(|allocation| allocation.is_pending())
+                .filter(|allocation| !allocation.may_be_running_unseen());
             for allocation in pending.rev().take(starting - needed) {
                 orders.cancel.push(allocation.entry.id.clone());
             }

@@ -54,6 +54,32 @@ fn allocations_found_again_count_and_an_outage_ends_none_of_them() {
 }
 
 #[test]
+fn a_pending_pod_that_may_have_a_job_from_an_earlier_coordinator_is_not_cancelled() {
+    let cluster = Cluster::parse("pools: {pods: {kubernetes: {image: lab/torch}}}").unwrap();
+    let mut ledger = Ledger::new(cluster.pools, cluster.poll);
+    ledger.on_submitted(0, "own".into());
+    let failed_pull = Outlook::HopelessAfter(Duration::from_secs(120));
+    let mut listed = Vec::new();
+    for (id, node, outlook) in [
+        ("own", "node", Outlook::Ordinary),
+        ("starting", "node", Outlook::Ordinary),
+        ("unplaced", "", Outlook::Ordinary),
+        ("stuck", "node", Outlook::Unclear),
+        ("pulling", "node", failed_pull),
+    ] {
+        let mut entry = QueueEntry::new(id.into(), "pods".into(), Status::Pending);
+        entry.node = node.into();
+        entry.outlook = outlook;
+        listed.push(entry);
+    }
+    ledger.on_listing(listed, &waiting(0), Time::ZERO, |_| String::new());
+    assert_eq!(
+        ledger.orders(&waiting(0), Time::ZERO).cancel,
+        ["pulling", "stuck", "unplaced", "own"]
+    );
+}
+
+#[test]
 fn allocations_that_come_to_nothing_are_tried_ever_more_rarely() {
     let mut ledger = ledger();
     let mut submitted = 0;
